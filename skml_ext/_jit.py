@@ -1,0 +1,36 @@
+"""How the package compiles its loops."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.extending import register_jitable
+
+from skml_ext._types import Array
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def kernel(function: Function) -> Function:
+    """Compile `function` at its first call, cached on disk and free of the GIL."""
+    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+    try:
+        return cast(Function, numba.njit(cache=True, **options)(function))
+    except RuntimeError:
+        # Neither the install nor the home folder is writable: compile in each process.
+        return cast(Function, numba.njit(**options)(function))
+
+
+def subroutine(function: Function) -> Function:
+    """Let kernels call `function`, which must allocate no array.
+
+    It gets no Python wrapper and counts no references, so it compiles and runs faster.
+    """
+    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+
+
+def frozen(array: Array) -> Array:
+    """Return a read-only view, so that writable and read-only input share one compiled kernel."""
+    view = array.view()
+    view.flags.writeable = False
+    return view

@@ -1,0 +1,156 @@
+"""Turn what users pass as X and y into the two forms that estimators work on."""
+
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.utils.validation import validate_data
+
+from skml_ext._types import Array, Matrix
+
+
+def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Matrix:
+    """Return X as a C-ordered float64 array or a canonical float64 CSR matrix.
+
+    `reset` records the number and names of the columns on `estimator`; otherwise they must match.
+    The result may share memory with the caller's X: never write to it.
+    """
+    if isinstance(X, np.matrix):
+        X = np.asarray(X)
+    elif np.ma.isMaskedArray(X):
+        X = X.astype(np.float64).filled(np.nan)
+    if _is_plain(estimator, X, reset):
+        # scikit-learn's checks cost more than a small prediction does.
+        X = np.ascontiguousarray(X, dtype=np.float64)
+        estimator.n_features_in_ = X.shape[1]
+    else:
+        X = _convert(estimator, X, reset)
+    if sp.issparse(X):
+        X = _canonical(X)
+    _refuse_non_finite(estimator, X, allow_nan)
+    return X
+
+
+def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
+    return (
+        type(X) is np.ndarray
+        and X.ndim == 2
+        and X.size > 0
+        and X.dtype.kind in "fiub"
+        and not hasattr(estimator, "feature_names_in_")
+        and (reset or X.shape[1] == estimator.n_features_in_)
+    )
+
+
+def _convert(estimator: Any, X: Any, reset: bool) -> Matrix:
+    if hasattr(X, "iloc") and X.ndim == 2:
+        X = _numeric_frame(X)
+    return validate_data(
+        estimator,
+        X,
+        reset=reset,
+        accept_sparse="csr",
+        dtype=np.float64,
+        order="C",
+        ensure_all_finite=False,
+    )
+
+
+def _numeric_frame(frame: Any) -> Any:
+    """Convert a DataFrame's text and object columns, or name the one that holds no numbers."""
+    others = [i for i, dtype in enumerate(frame.dtypes) if dtype.kind not in "fiubc"]
+    if others:
+        frame = frame.copy(deep=False)
+    for position in others:
+        column = frame.iloc[:, position]
+        try:
+            frame.isetitem(position, column.astype(np.float64))
+        except (TypeError, ValueError) as error:
+            raise ValueError(
+                f"X column {column.name!r} is not numeric ({error}). Encode it or leave it out."
+            ) from error
+    return frame
+
+
+def _canonical(X: Matrix) -> Matrix:
+    """Sorted indices, no duplicates and no stored zeros: equal data gets equal storage."""
+    if not isinstance(X, sp.csr_matrix):
+        X = sp.csr_matrix(X)
+    if not X.has_canonical_format or not X.data.all():
+        X = X.copy()
+        X.sum_duplicates()
+        X.eliminate_zeros()
+    return X
+
+
+def _refuse_non_finite(estimator: Any, X: Matrix, allow_nan: bool) -> None:
+    values = X.data if sp.issparse(X) else X.ravel()
+    if (not np.isinf(values).any()) if allow_nan else np.isfinite(values).all():
+        return
+    first = int(np.argmax(np.isinf(values) if allow_nan else ~np.isfinite(values)))
+    if sp.issparse(X):
+        row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, int(X.indices[first])
+    else:
+        row, column = divmod(first, X.shape[1])
+    name = _column_name(getattr(estimator, "feature_names_in_", None), column)
+    if np.isnan(values[first]):
+        raise ValueError(
+            f"X contains NaN in column {name} (row {row}). Fill missing values first, "
+            "for example with sklearn.impute.SimpleImputer in a Pipeline."
+        )
+    raise ValueError(f"X contains infinity in column {name} (row {row}).")
+
+
+def _column_name(names: Array | None, column: int) -> str:
+    return str(column) if names is None else repr(names[column])
+
+
+def column_names(table: Any) -> Array | None:
+    """The names of a DataFrame's columns, if it is one and they are all text."""
+    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    return np.array(names, dtype=object) if all(isinstance(n, str) for n in names) else None
+
+
+def check_labels(y: Any, n_rows: int | None = None, *, name: str = "y") -> Array:
+    """Return y as a C-ordered uint8 array of 0 and 1, a column per label.
+
+    A one-dimensional y is one label. Never write to the result.
+    """
+    if y is None:
+        raise ValueError("This estimator requires y to be passed, but the target y is None.")
+    names = column_names(y)
+    try:
+        values = y.toarray() if sp.issparse(y) else np.asarray(y)
+    except ValueError as error:
+        raise ValueError(
+            f"The rows of {name} differ in length. It must hold a 0/1 column per label: "
+            "sklearn.preprocessing.MultiLabelBinarizer makes that from lists of labels."
+        ) from error
+    if values.ndim == 1:
+        values = values[:, None]
+    if values.ndim != 2 or values.size == 0:
+        raise ValueError(f"{name} must have shape (rows, labels); got {values.shape}.")
+    if n_rows is not None and len(values) != n_rows:
+        raise ValueError(
+            f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(values)} rows."
+        )
+    if values.dtype.kind in "biuf":
+        relevant = values == 1
+        valid = relevant | (values == 0)
+    else:
+        valid = np.vectorize(_is_zero_or_one, otypes=[bool])(values)
+        relevant = np.where(valid, values.astype(object), 0) == 1
+    if not valid.all():
+        row, column = np.argwhere(~valid)[0]
+        found = values[row, column : column + 1].tolist()[0]
+        raise ValueError(
+            f"{name} must be binary, a 0/1 column per label, but column "
+            f"{_column_name(names, column)} holds {'NaN' if str(found) == 'nan' else repr(found)} "
+            f"(row {row}). Only binary classification is supported for each label, not "
+            "multiclass or continuous targets."
+        )
+    return np.ascontiguousarray(relevant).view(np.uint8)
+
+
+def _is_zero_or_one(value: Any) -> bool:
+    return isinstance(value, int | float | np.number | np.bool_) and value in (0, 1)

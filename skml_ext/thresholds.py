@@ -1,0 +1,49 @@
+"""Ways to turn label scores into label sets."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skml_ext._types import Array
+
+_OUTSIDE_MARGIN = 0.1
+
+
+def best_row_cuts(scores: Array, Y: Array) -> Array:
+    """For each row, the cut through its sorted scores that leaves the fewest wrong labels."""
+    order = np.argsort(scores, axis=1, kind="stable")
+    ranked = np.take_along_axis(scores, order, axis=1)
+    # Raising the cut past a label adds an error if it is relevant and removes one if it is not.
+    steps = 2 * np.take_along_axis(Y, order, axis=1).astype(np.int32) - 1
+    errors = np.pad(np.cumsum(steps, axis=1), ((0, 0), (1, 0)))
+    # No cut can separate equal scores.
+    errors[:, 1:-1][ranked[:, 1:] == ranked[:, :-1]] = Y.shape[1] + 1
+    cuts = np.hstack(
+        [
+            ranked[:, :1] - _OUTSIDE_MARGIN,
+            (ranked[:, 1:] + ranked[:, :-1]) / 2,
+            ranked[:, -1:] + _OUTSIDE_MARGIN,
+        ]
+    )
+    return cuts[np.arange(len(cuts)), errors.argmin(axis=1)]
+
+
+@dataclass(frozen=True)
+class LinearThreshold:
+    """The learned threshold of BP-MLL and Rank-SVM: a row's cut is linear in its scores."""
+
+    coef: Array
+    intercept: float
+
+    @classmethod
+    def learn(cls, scores: Array, Y: Array) -> Self:
+        design = np.column_stack([scores, np.ones(len(scores))])
+        # Directions that hold only rounding noise must count as null for the minimum norm.
+        solution = np.linalg.lstsq(design, best_row_cuts(scores, Y), rcond=1e-6)[0]
+        return cls(solution[:-1], float(solution[-1]))
+
+    def margins(self, scores: Array) -> Array:
+        """How far each score is above its row's cut."""
+        # Not a BLAS product, whose rounding depends on the other rows.
+        return scores - ((scores * self.coef).sum(axis=1, keepdims=True) + self.intercept)
