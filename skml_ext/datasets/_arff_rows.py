@@ -1,0 +1,190 @@
+"""Pass ARFF rows through liac-arff one at a time, and gather their values compactly."""
+
+from array import array
+from collections.abc import Iterator, Sequence
+from datetime import UTC, datetime
+from itertools import chain
+from math import nan
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+
+from skml_ext._types import Matrix
+from skml_ext.datasets._arff_syntax import Attribute, count_values, strptime_format, tidy_row
+from skml_ext.datasets._files import file_error, quoted
+
+
+def _import_liac_arff() -> ModuleType:
+    try:
+        import arff
+
+        arff.ArffDecoder  # noqa: B018
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise ImportError(
+            "Reading ARFF needs liac-arff, but `import arff` does not give it. The unrelated "
+            "package named arff, or a file arff.py, may be shadowing it. Rename any such file, "
+            "and run: pip uninstall -y arff && pip install --force-reinstall liac-arff"
+        ) from error
+    return arff
+
+
+class _Decoder:
+    """A liac-arff decoder that is fed by hand, since it takes only one kind of row per stream."""
+
+    def __init__(self, kinds: Sequence[str], *, sparse: bool) -> None:
+        arff = _import_liac_arff()
+        self._pending: list[str] = []
+        # Numbers stand in for the names, whose quotes and escapes liac-arff mishandles.
+        header = (f"@attribute {position} {kind}" for position, kind in enumerate(kinds))
+        document = arff.load(
+            chain(["@relation r"], header, ["@data"], iter(self._pending.pop, None)),
+            encode_nominal=True,
+            return_type=arff.LOD_GEN if sparse else arff.DENSE_GEN,
+        )
+        self._rows = document["data"]
+        self.categories = [
+            tuple("?" if value is None else value for value in kind)
+            if isinstance(kind, list)
+            else None
+            for _, kind in document["attributes"]
+        ]
+
+    def decode(self, row: str) -> Any:
+        self._pending.append(row)
+        return next(self._rows)
+
+
+class RowReader:
+    """Reads the rows of one file into `cells`, as a Table holds them."""
+
+    def __init__(self, path: Path, attributes: Sequence[Attribute]) -> None:
+        self._path, self._attributes = path, attributes
+        self._arff_error = _import_liac_arff().ArffException
+        self._kinds = ["string" if a.kind == "date" else a.kind for a in attributes]
+        self._date_formats = {
+            position: self._date_format(attribute)
+            for position, attribute in enumerate(attributes)
+            if attribute.kind == "date"
+        }
+        self._decoders: dict[bool, _Decoder] = {}
+        self.line_numbers = array("q")
+
+    @property
+    def categories(self) -> list[tuple[str, ...] | None]:
+        return next(iter(self._decoders.values())).categories
+
+    def read(self, lines: Iterator[tuple[int, str]]) -> Matrix:
+        """An array if every row is dense, else a CSC matrix."""
+        width = len(self._attributes)
+        dense, stored, indices, row_ends = array("d"), array("d"), array("i"), array("q", [0])
+        is_sparse = []
+        for number, line in lines:
+            try:
+                if not (line := tidy_row(line, width)):
+                    continue
+                is_sparse.append(line[0] == "{")
+                row = self._decode(line, sparse=is_sparse[-1])
+                if is_sparse[-1]:
+                    if row and len(row) != count_values(line):
+                        raise ValueError("the row gives the same index twice.")
+                    self._append(stored, list(row.values()), row)
+                    indices.fromlist(list(row))
+                    row_ends.append(len(indices))
+                else:
+                    self._append(dense, row, range(width))
+            except ValueError as error:
+                raise file_error(self._path, str(error), number) from None
+            self.line_numbers.append(number)
+        if not is_sparse:
+            raise file_error(self._path, "there are no rows after @data.")
+        dense_rows = np.asarray(dense).reshape(-1, width)
+        if not any(is_sparse):
+            return dense_rows
+        cells = sp.csr_matrix((stored, indices, row_ends), shape=(len(row_ends) - 1, width))
+        if dense_rows.size:
+            file_order = np.argsort(np.argsort(is_sparse, kind="stable"))
+            cells = sp.vstack([sp.csr_matrix(dense_rows), cells], format="csr")[file_order]
+        return cells.tocsc()
+
+    def _decode(self, line: str, *, sparse: bool) -> Any:
+        if sparse not in self._decoders:
+            try:
+                self._decoders[sparse] = _Decoder(self._kinds, sparse=sparse)
+            except self._arff_error as error:
+                attribute = self._attributes[error.line - 2]
+                raise ValueError(
+                    f"the values declared for {quoted(attribute.name)} on line {attribute.line} "
+                    "cannot be read. Check their quotes and backslashes."
+                ) from None
+        try:
+            return self._decoders[sparse].decode(line)
+        except (self._arff_error, ValueError):
+            raise ValueError(self._fault_in(line, sparse=sparse)) from None
+
+    def _append(self, buffer: array, values: list[Any], positions: Any) -> None:
+        try:
+            buffer.fromlist(values)
+        except TypeError:  # A missing value, a string or a date. The buffer is unchanged.
+            buffer.fromlist(
+                [
+                    nan
+                    if value is None
+                    else self._of_text(value, at)
+                    if type(value) is str
+                    else value
+                    for at, value in zip(positions, values, strict=True)
+                ]
+            )
+
+    def _of_text(self, text: str, position: int) -> float:
+        """Seconds since 1970 for a date. A string is left out later, so its value is moot."""
+        if position not in self._date_formats:
+            return 0.0
+        try:
+            moment = datetime.strptime(text, self._date_formats[position])
+        except ValueError:
+            attribute = self._attributes[position]
+            raise ValueError(
+                f"{quoted(text)} does not fit the date format of {quoted(attribute.name)}, "
+                f"{attribute.date_format}."
+            ) from None
+        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+    def _date_format(self, attribute: Attribute) -> str:
+        if date_format := strptime_format(attribute.date_format):
+            return date_format
+        raise file_error(
+            self._path,
+            f"the date format {quoted(attribute.date_format)} is not supported. Use one like "
+            f"yyyy-MM-dd HH:mm:ss, or pass ignore=[{attribute.name!r}].",
+            attribute.line,
+        )
+
+    def _fault_in(self, line: str, *, sparse: bool) -> str:
+        """Why liac-arff refused a row. Its own messages do not name the attribute."""
+        width = len(self._attributes)
+        if not sparse and (count := count_values(line)) != width:
+            advice = " Decimals take a point, and text with spaces needs quotes." * (count > width)
+            return f"expected {width} values, one per attribute, but found {count}.{advice}"
+        try:
+            row = _Decoder(["string"] * width, sparse=sparse).decode(line)
+        except (self._arff_error, ValueError):
+            row = {}
+        for position, value in row.items() if isinstance(row, dict) else enumerate(row):
+            if value is not None and (fault := self._fault_in_value(value, position)):
+                return f"{quoted(self._attributes[position].name)} has the value {fault}"
+        form = f"{{index value, ...}} with indices from 0 to {width - 1}" if sparse else "a,b,'c d'"
+        return f"cannot read {quoted(line)} as {form}. Check its quotes and braces."
+
+    def _fault_in_value(self, value: str, position: int) -> str | None:
+        if (categories := self.categories[position]) and value not in categories:
+            return f"{quoted(value)}, which is not among the declared {quoted(*categories)}."
+        if self._kinds[position] == "numeric":
+            try:
+                float(value)
+            except ValueError:
+                return f"{quoted(value)}, which is not a number. A missing value is written ?."
+        return None

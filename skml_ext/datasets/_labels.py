@@ -1,0 +1,61 @@
+"""Decode label columns by their values, and refuse any that is not a clear 0 or 1."""
+
+import numpy as np
+import scipy.sparse as sp
+
+from skml_ext._memory import require_memory
+from skml_ext._types import Array, Matrix
+from skml_ext.datasets._files import file_error, quoted
+from skml_ext.datasets._flags import FLAG_SPELLINGS, flag_value
+from skml_ext.datasets._indicators import Indicators, column_values, expand
+from skml_ext.datasets._table import Column, Table
+
+_ADVICE = f"A label holds {FLAG_SPELLINGS}. If this is a feature, check which labels you asked for."
+
+
+def decode_flags(table: Table) -> Array:
+    """y from a column per label."""
+    y = expand(table.cells, table.labels, [_plan(table, column) for column in table.labels])
+    values = y.data if sp.issparse(y) else y
+    if ((values != 0) & (values != 1)).any():
+        raise _bad_cell(table, sp.coo_matrix(y))
+    return as_label_array(y)
+
+
+def as_label_array(y: Matrix) -> Array:
+    n_rows, n_labels = y.shape
+    require_memory(
+        8 * n_rows * n_labels,
+        f"A table of {n_rows:,} rows by {n_labels:,} labels",
+        "Keep fewer labels or rows.",
+    )
+    y = y.astype(np.int64)
+    return y.toarray() if sp.issparse(y) else y
+
+
+def first_line_with(table: Table, column: Column, category: str) -> int | None:
+    code = (column.categories or ()).index(category)
+    rows = np.flatnonzero(column_values(table.cells, column.position) == code)
+    return table.line_of_row(rows[0]) if rows.size else None
+
+
+def _plan(table: Table, column: Column) -> Indicators:
+    flags = {category: flag_value(category) for category in column.categories or ()}
+    for category, flag in flags.items():
+        if flag is None:
+            raise file_error(
+                table.path,
+                f"label {quoted(column.name)} has the value {quoted(category)}. {_ADVICE}",
+                first_line_with(table, column, category),
+            )
+    return Indicators([column.name], {category: 0 for category, flag in flags.items() if flag})
+
+
+def _bad_cell(table: Table, y: Matrix) -> ValueError:
+    first = np.flatnonzero(y.data != 1)[0]
+    name, value = quoted(table.labels[y.col[first]].name), y.data[first]
+    if np.isnan(value):
+        cause = f"label {name} is missing, which is not the same as 0. Fill it in, or drop the row."
+    else:
+        cause = f"label {name} has the value {value:.15g}. {_ADVICE}"
+    return file_error(table.path, cause, table.line_of_row(y.row[first]))

@@ -1,0 +1,33 @@
+"""A file's contents as every format hands them over, before features and labels are encoded."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+from skml_ext._types import Matrix
+
+
+class Column(NamedTuple):
+    """A column's name, its place in the cells, and its categories unless it holds numbers."""
+
+    name: str
+    position: int
+    categories: tuple[str, ...] | None = None
+
+
+@dataclass(frozen=True)
+class Table:
+    """`cells` is float64, dense or CSC. It holds a category as its index, and a gap as NaN."""
+
+    path: Path
+    cells: Matrix
+    features: list[Column]
+    labels: list[Column]
+    line_of_row: Callable[[int], int]
+    # ARFF declares categories. In CSV they are whatever text occurs, and may be tags or prose.
+    declared: bool
+
+    @property
+    def n_rows(self) -> int:
+        return self.cells.shape[0]
