@@ -1,5 +1,83 @@
 """Fast multi-label classifiers and honest comparisons for scikit-multilearn."""
 
-from skml_ext._version import __version__
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["__version__"]
+import skmultilearn.adapt
+
+from skml_ext._version import __version__
+from skml_ext.art import FAM, MLFAM
+from skml_ext.neural import ABP, BPMLL, SBP, MaxLDBP, NeuralClassifier
+from skml_ext.transform import BR, CC, ECC, LP, RAkEL
+
+if TYPE_CHECKING:
+    from skml_ext.boosting import ADTBoost, BoosTexter
+    from skml_ext.ensemble import SoftVoting, TunedThreshold
+    from skml_ext.experiment import Results, compare, load_results, reproduce
+    from skml_ext.neighbors import DMLkNN, MLkNN
+    from skml_ext.svm import RankSVM
+
+# Loaded at first use, so that importing the package stays quick.
+_LAZY = {
+    "ADTBoost": "boosting",
+    "BoosTexter": "boosting",
+    "DMLkNN": "neighbors",
+    "MLkNN": "neighbors",
+    "RankSVM": "svm",
+    "SoftVoting": "ensemble",
+    "TunedThreshold": "ensemble",
+    "Results": "experiment",
+    "compare": "experiment",
+    "load_results": "experiment",
+    "reproduce": "experiment",
+}
+
+__all__ = [
+    "ABP",
+    "BPMLL",
+    "BR",
+    "CC",
+    "ECC",
+    "FAM",
+    "LP",
+    "MLFAM",
+    "SBP",
+    "ADTBoost",
+    "BoosTexter",
+    "DMLkNN",
+    "MLkNN",
+    "MaxLDBP",
+    "NeuralClassifier",
+    "RAkEL",
+    "RankSVM",
+    "Results",
+    "SoftVoting",
+    "TunedThreshold",
+    "__version__",
+    "compare",
+    "load_results",
+    "reproduce",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name in ("datasets", "metrics"):
+        return import_module(f"{__name__}.{name}")
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_LAZY[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
+
+
+def _join_scikit_multilearn() -> None:
+    """It has no plugin registry, so add our two adapted algorithms, replacing nothing."""
+    for estimator in (MLFAM, MaxLDBP):
+        if not hasattr(skmultilearn.adapt, estimator.__name__):
+            setattr(skmultilearn.adapt, estimator.__name__, estimator)
+            skmultilearn.adapt.__all__.append(estimator.__name__)
+
+
+_join_scikit_multilearn()

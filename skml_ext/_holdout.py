@@ -1,0 +1,20 @@
+"""Held-out training rows, for the settings that estimators choose for themselves."""
+
+import numpy as np
+
+from skml_ext._types import Array
+
+
+def holdout_splits(
+    n_rows: int, seed: int, *, n_folds: int, enough_held_out: int, most_rows: int
+) -> list[tuple[Array, Array]]:
+    """Shuffled (fit, held-out) row numbers: the folds it takes to hold out enough rows.
+
+    Only `most_rows` rows take part, which caps the cost of a search on large data.
+    """
+    rows = np.random.default_rng(seed).permutation(n_rows)[:most_rows]
+    folds = np.array_split(rows, min(n_folds, len(rows)))
+    if len(folds) < 2:
+        return []
+    needed = min(len(folds), -(-enough_held_out // len(folds[0])))
+    return [(np.concatenate(folds[:k] + folds[k + 1 :]), folds[k]) for k in range(needed)]

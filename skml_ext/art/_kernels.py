@@ -1,0 +1,411 @@
+"""Fuzzy ART's loops, for dense and for sparse rows.
+
+A prototype is kept as its box, `low` to `high`, with W = (low, 1 − high). The *size* of a box is
+the sum of its sides, and its *span* with a row is the size it would have with the row inside. With
+d features, |W| = d − size and |A ∧ W| = d − span. In this form a row inside a box gives exactly
+its size, so float32 can order nested boxes, and a side that is zero at zero needs no storage.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skml_ext._jit import kernel, subroutine
+from skml_ext._scaling import SparseRows
+from skml_ext._simd import LANES, Vector, element, lane_sum, load, maximum, minimum, splat, store
+from skml_ext._types import Array
+
+NONE = -1
+RANGE_RULE, RELATIVE_RULE, WINNER_RULE = range(3)
+
+
+class Settings(NamedTuple):
+    n_features: int
+    vigilance: float
+    choice: float
+    learning_rate: float
+    match_tracking: bool
+
+
+class Prototypes(NamedTuple):
+    """Per prototype. Those that compete for a row form a list, from `newest[group]` by `older`."""
+
+    node: Array
+    support: Array
+    size: Array
+    older: Array
+
+
+class Search(NamedTuple):
+    """Scratch space: the prototypes that pass vigilance for the current row, newest first."""
+
+    prototype: Array
+    overlap: Array
+    activation: Array
+
+
+class Sides(NamedTuple):
+    """The stored sides of sparse boxes. `earlier` chains those of one group and feature."""
+
+    prototype: Array
+    feature: Array
+    low: Array
+    high: Array
+    earlier: Array
+
+
+class SparseExtents(NamedTuple):
+    """Per sparse box: its span with the zero row, and the sides that its first row gave it."""
+
+    zero_span: Array
+    first_side: Array
+    end_side: Array
+
+
+@subroutine
+def _group(node: int, settings: Settings) -> int:
+    return 0 if settings.match_tracking else node
+
+
+@subroutine
+def _match(
+    prototype: int, span: float, size: float, settings: Settings, search: Search, found: int
+) -> int:
+    """Add a prototype to the search if it passes vigilance; return the search's new length."""
+    overlap = settings.n_features - np.float64(span)
+    search.prototype[found], search.overlap[found] = prototype, overlap
+    search.activation[found] = overlap / (settings.choice + settings.n_features - size)
+    return found + (overlap / settings.n_features >= settings.vigilance)
+
+
+@subroutine
+def _choose(node: int, nodes: Array, search: Search, found: int) -> int:
+    """The most active prototype that may learn the row. Of equals, the oldest wins."""
+    to_beat = -1.0
+    while True:
+        best, highest = NONE, -1.0
+        for k in range(found):
+            if search.activation[k] >= highest and search.overlap[k] > to_beat:
+                best, highest = k, search.activation[k]
+        if best == NONE:
+            return NONE
+        if nodes[search.prototype[best]] == node:
+            return search.prototype[best]
+        to_beat = search.overlap[best]  # Match tracking.
+
+
+@subroutine
+def _new_category(new: int, node: int, group: int, prototypes: Prototypes, newest: Array) -> None:
+    prototypes.node[new], prototypes.older[new] = node, newest[group]
+    newest[group] = new
+
+
+@subroutine
+def _side_with(value: Vector, low: Vector, high: Vector) -> Vector:
+    return maximum(value, high) - minimum(value, low)
+
+
+@kernel
+def learn_dense(
+    rows: Array,
+    order: Array,
+    nodes: Array,
+    settings: Settings,
+    prototypes: Prototypes,
+    newest: Array,
+    search: Search,
+    boxes: Array,
+    count: int,
+    winners: Array,
+) -> int:
+    """Present rows in `order`; record who learned each, and return the number of prototypes."""
+    width = rows.shape[1]
+    kept_share = 1 - settings.learning_rate
+    for row in order:
+        group, x, found = _group(nodes[row], settings), row * width, 0
+        prototype = newest[group]
+        while prototype != NONE:
+            box, span = 2 * width * prototype, splat(0)
+            for i in range(0, width, LANES):
+                low, high = load(boxes, box + i), load(boxes, box + width + i)
+                span += _side_with(load(rows, x + i), low, high)
+            size = prototypes.size[prototype]
+            found = _match(prototype, lane_sum(span), size, settings, search, found)
+            prototype = prototypes.older[prototype]
+
+        winner = _choose(nodes[row], prototypes.node, search, found)
+        if winner == NONE:
+            winner = count
+            count += 1
+            _new_category(winner, nodes[row], group, prototypes, newest)
+            for i in range(0, width, LANES):
+                store(boxes, 2 * width * winner + i, load(rows, x + i))
+                store(boxes, 2 * width * winner + width + i, load(rows, x + i))
+        else:
+            box, sides = 2 * width * winner, splat(0)
+            for i in range(0, width, LANES):
+                low, high = load(boxes, box + i), load(boxes, box + width + i)
+                lowest, highest = minimum(load(rows, x + i), low), maximum(load(rows, x + i), high)
+                low = lowest + kept_share * (low - lowest)
+                high = highest + kept_share * (high - highest)
+                store(boxes, box + i, low)
+                store(boxes, box + width + i, high)
+                sides += high - low
+            prototypes.size[winner] = lane_sum(sides)
+        prototypes.support[winner] += 1
+        winners[row] = winner
+    return count
+
+
+@subroutine
+def _slot(
+    table: Array, group: int, feature: int, sides: Sides, nodes: Array, settings: Settings
+) -> int:
+    """Where the hash table keeps, or would keep, the latest side of a group and feature."""
+    slot = ((group * 0x1F3D5B79 + feature) * 0x2545F4914F6CDD1D >> 29) & (len(table) - 1)
+    while True:
+        side = table[slot]
+        if side == NONE or (
+            sides.feature[side] == feature
+            and _group(nodes[sides.prototype[side]], settings) == group
+        ):
+            return slot
+        slot = (slot + 1) & (len(table) - 1)
+
+
+@subroutine
+def _chain(side: int, table: Array, sides: Sides, nodes: Array, settings: Settings) -> None:
+    group = _group(nodes[sides.prototype[side]], settings)
+    slot = _slot(table, group, sides.feature[side], sides, nodes, settings)
+    sides.earlier[side] = table[slot]
+    table[slot] = side
+
+
+@kernel
+def rehash(table: Array, sides: Sides, n_sides: int, nodes: Array, settings: Settings) -> None:
+    for side in range(n_sides):
+        _chain(side, table, sides, nodes, settings)
+
+
+@subroutine
+def _length_with(value: float, low: float, high: float) -> float:
+    """The length of a side once it holds `value`."""
+    return np.float64(high if high > value else value) - np.float64(low if low < value else value)
+
+
+@subroutine
+def _shared(value: float, low: float, high: float) -> float:
+    """What a stored side takes off the span that a non-zero would add without it."""
+    return _length_with(value, low, high) - _length_with(np.float32(0), low, high) - abs(value)
+
+
+@subroutine
+def _stretch(
+    side: int, value: float, kept_share: float, sides: Sides, size: Array, zero_span: Array
+) -> None:
+    old_low, old_high, zero = sides.low[side], sides.high[side], np.float32(0)
+    if value < old_low:
+        sides.low[side] = value + kept_share * (old_low - value)
+    if value > old_high:
+        sides.high[side] = value + kept_share * (old_high - value)
+    low, high, prototype = sides.low[side], sides.high[side], sides.prototype[side]
+    size[prototype] += _length_with(low, low, high) - _length_with(old_low, old_low, old_high)
+    zero_span[prototype] += _length_with(zero, low, high) - _length_with(zero, old_low, old_high)
+
+
+@kernel
+def learn_sparse(
+    rows: SparseRows,
+    order: Array,
+    nodes: Array,
+    settings: Settings,
+    prototypes: Prototypes,
+    newest: Array,
+    search: Search,
+    extents: SparseExtents,
+    sides: Sides,
+    table: Array,
+    shared: Array,
+    scattered: Array,
+    count: int,
+    n_sides: int,
+    winners: Array,
+) -> tuple[int, int]:
+    """`learn_dense` for sparse rows. `shared` and `scattered` are scratch space, left at zero."""
+    kept_share = 1 - settings.learning_rate
+    for row in order:
+        group, magnitude, found = _group(nodes[row], settings), 0.0, 0
+        entries = range(rows.starts[row], rows.starts[row + 1])
+        for entry in entries:
+            value = rows.values[entry]
+            magnitude += abs(value)
+            side = table[_slot(table, group, rows.columns[entry], sides, prototypes.node, settings)]
+            while side != NONE:
+                shared[sides.prototype[side]] += _shared(value, sides.low[side], sides.high[side])
+                side = sides.earlier[side]
+        prototype = newest[group]
+        while prototype != NONE:
+            span = extents.zero_span[prototype] + magnitude + shared[prototype]
+            shared[prototype] = 0
+            found = _match(prototype, span, prototypes.size[prototype], settings, search, found)
+            prototype = prototypes.older[prototype]
+
+        winner = _choose(nodes[row], prototypes.node, search, found)
+        is_new = winner == NONE
+        if is_new:
+            winner = count
+            count += 1
+            _new_category(winner, nodes[row], group, prototypes, newest)
+            extents.zero_span[winner] = magnitude
+            extents.first_side[winner] = n_sides
+            extents.end_side[winner] = n_sides + rows.starts[row + 1] - rows.starts[row]
+        else:
+            # Only the first row's sides can leave out 0, so only they feel a missing feature.
+            for entry in entries:
+                scattered[rows.columns[entry]] = rows.values[entry]
+            for side in range(extents.first_side[winner], extents.end_side[winner]):
+                value = scattered[sides.feature[side]]
+                _stretch(side, value, kept_share, sides, prototypes.size, extents.zero_span)
+        for entry in entries:
+            feature, value, side = rows.columns[entry], rows.values[entry], NONE
+            scattered[feature] = 0
+            if not is_new:
+                side = table[_slot(table, group, feature, sides, prototypes.node, settings)]
+                while side != NONE and sides.prototype[side] != winner:
+                    side = sides.earlier[side]
+            if side == NONE:
+                side = n_sides
+                n_sides += 1
+                sides.prototype[side], sides.feature[side] = winner, feature
+                sides.low[side] = sides.high[side] = value if is_new else 0
+                _chain(side, table, sides, prototypes.node, settings)
+            if side >= extents.end_side[winner]:
+                _stretch(side, value, kept_share, sides, prototypes.size, extents.zero_span)
+        prototypes.support[winner] += 1
+        winners[row] = winner
+    return count, n_sides
+
+
+@kernel
+def count_labels(owners: Array, Y: Array, counts: Array) -> None:
+    """Add each row's labels to its owner's counts. The last column counts rows."""
+    for row in range(len(Y)):
+        owner = counts[owners[row]]
+        for label in range(Y.shape[1]):
+            owner[label] += Y[row, label]
+        owner[-1] += 1
+
+
+@kernel
+def tile_boxes(boxes: Array, tiles: Array, sizes: Array) -> None:
+    """Lay 16 boxes side by side in the lanes, and add up sizes in `dense_spans`' order."""
+    for prototype in range(len(boxes)):
+        tile, lane = prototype // LANES, prototype % LANES
+        for i in range(tiles.shape[1]):
+            low, high = boxes[prototype, 0, i], boxes[prototype, 1, i]
+            tiles[tile, i, 0, lane], tiles[tile, i, 1, lane] = low, high
+            sizes[prototype] += high - low
+
+
+@kernel
+def dense_spans(rows: Array, first: int, tiles: Array, spans: Array) -> None:
+    """Fill `spans` for the rows from `first` on, four rows by 16 boxes at a time."""
+    n_features, width, stride = tiles.shape[1], rows.shape[1], spans.shape[1]
+    in_fours = len(spans) - len(spans) % 4
+    for tile in range(len(tiles)):
+        start = tile * n_features * 2 * LANES
+        for row in range(0, in_fours, 4):
+            x = (first + row) * width
+            a = b = c = d = splat(0)
+            for i in range(n_features):
+                low = load(tiles, start + 2 * LANES * i)
+                high = load(tiles, start + 2 * LANES * i + LANES)
+                a += _side_with(splat(element(rows, x + i)), low, high)
+                b += _side_with(splat(element(rows, x + width + i)), low, high)
+                c += _side_with(splat(element(rows, x + 2 * width + i)), low, high)
+                d += _side_with(splat(element(rows, x + 3 * width + i)), low, high)
+            out = row * stride + tile * LANES
+            store(spans, out, a)
+            store(spans, out + stride, b)
+            store(spans, out + 2 * stride, c)
+            store(spans, out + 3 * stride, d)
+        for row in range(in_fours, len(spans)):
+            a = splat(0)
+            for i in range(n_features):
+                low = load(tiles, start + 2 * LANES * i)
+                high = load(tiles, start + 2 * LANES * i + LANES)
+                a += _side_with(splat(element(rows, (first + row) * width + i)), low, high)
+            store(spans, row * stride + tile * LANES, a)
+
+
+@kernel
+def sparse_spans(
+    rows: SparseRows, first: int, by_feature: Array, sides: Sides, zero_span: Array, spans: Array
+) -> None:
+    """`dense_spans` for sparse rows. `sides` is sorted by feature, at the offsets `by_feature`."""
+    for row in range(len(spans)):
+        entries = range(rows.starts[first + row], rows.starts[first + row + 1])
+        out, magnitude = spans[row], 0.0
+        for entry in entries:
+            magnitude += abs(rows.values[entry])
+        for prototype in range(len(out)):
+            out[prototype] = zero_span[prototype] + magnitude
+        for entry in entries:
+            feature, value = rows.columns[entry], rows.values[entry]
+            for side in range(by_feature[feature], by_feature[feature + 1]):
+                out[np.uint32(element(sides.prototype, side))] += _shared(
+                    value, element(sides.low, side), element(sides.high, side)
+                )
+
+
+@kernel
+def fire(
+    spans: Array, n_features: int, gains: Array, rule: int, threshold: float, fired: SparseRows
+) -> None:
+    """List the prototypes that each row keeps, with T = (d − span) · gain as their values."""
+    activations = np.empty(len(gains))
+    # Floats that are not negative sort as their bits do, and integer extremes vectorise.
+    bits = activations.view(np.int64)
+    extremes = np.empty(2, np.int64)
+    as_floats = extremes.view(np.float64)
+    end = 0
+    for row in range(len(spans)):
+        for prototype in range(len(gains)):
+            overlap = n_features - np.float64(spans[row, prototype])
+            activations[prototype] = (overlap if overlap > 0 else 0.0) * gains[prototype]
+        least = most = bits[0]
+        for prototype in range(len(gains)):
+            least = bits[prototype] if bits[prototype] < least else least
+            most = bits[prototype] if bits[prototype] > most else most
+        extremes[0], extremes[1] = least, most
+        lowest, highest = as_floats[0], as_floats[1]
+        cut = highest
+        if rule == RANGE_RULE:
+            cut -= threshold * (highest - lowest) * highest
+        elif rule == RELATIVE_RULE and threshold > 0:
+            cut = np.nextafter(highest * (1 - threshold), highest)
+        for prototype in range(len(gains)):
+            if activations[prototype] >= cut:
+                fired.columns[end] = prototype
+                fired.values[end] = 1.0 if rule == WINNER_RULE else activations[prototype]
+                end += 1
+                if rule == WINNER_RULE:
+                    break
+        fired.starts[row + 1] = end
+
+
+@kernel
+def add_votes(fired: SparseRows, owners: Array, counts: Array, scores: Array) -> None:
+    """Add each row's weighted label counts, as a share of its weighted row counts, to `scores`."""
+    votes = np.empty(counts.shape[1])
+    for row in range(len(scores)):
+        for label in range(len(votes)):
+            votes[label] = 0
+        for entry in range(fired.starts[row], fired.starts[row + 1]):
+            owner, weight = owners[fired.columns[entry]], fired.values[entry]
+            for label in range(len(votes)):
+                votes[label] += weight * counts[owner, label]
+        n_rows = votes[-1]
+        if n_rows > 0:
+            for label in range(scores.shape[1]):
+                scores[row, label] += votes[label] / n_rows

@@ -1,0 +1,119 @@
+"""One hidden layer of tanh units and tanh outputs, and its error on a set of rows."""
+
+import math
+from copy import copy
+from typing import Self
+
+import numpy as np
+
+from skml_ext._memory import require_memory
+from skml_ext._scaling import Rows, SparseRows, count_rows, take_rows
+from skml_ext._simd import LANES, aligned_zeros, padded
+from skml_ext._types import Array
+from skml_ext.neural import _kernels as kernels
+from skml_ext.neural._kernels import Loss, Shape
+
+# Rows that pass through the network together, few enough to stay in the nearest cache.
+_BLOCK_ROWS = 64
+# L-BFGS holds this many arrays the size of the weights.
+_WEIGHT_COPIES = 20
+_NO_GRADIENT = aligned_zeros(0, LANES)
+
+
+class Network:
+    """The weights, in the kernels' layout."""
+
+    def __init__(self, n_features: int, n_hidden: int, n_outputs: int) -> None:
+        self.n_outputs = n_outputs
+        self.shape: Shape = (n_features, n_hidden, padded(n_hidden), padded(n_outputs))
+        size = (n_features + 1) * padded(n_hidden) + (n_hidden + 1) * padded(n_outputs)
+        what = (
+            f"Training {n_features:,} inputs, {n_hidden:,} hidden units and {n_outputs:,} outputs"
+        )
+        require_memory(4 * size * _WEIGHT_COPIES, what, "Use fewer features or a lower n_hidden.")
+        self.weights = aligned_zeros(size // LANES, LANES)
+
+    def spare(self) -> Array:
+        """A zeroed array shaped like the weights."""
+        return aligned_zeros(*self.weights.shape)
+
+    def copy(self) -> Self:
+        twin = copy(self)
+        twin.weights = self.spare()
+        twin.weights[:] = self.weights
+        return twin
+
+    def layers(self, weights: Array | None = None) -> tuple[Array, Array]:
+        """Views of the two layers without their padding. Each one's last row is its biases."""
+        n_features, n_hidden, hidden_width, width = self.shape
+        flat = (self.weights if weights is None else weights).ravel()
+        second = (n_features + 1) * hidden_width
+        return (
+            flat[:second].reshape(-1, hidden_width)[:, :n_hidden],
+            flat[second:].reshape(-1, width)[:, : self.n_outputs],
+        )
+
+    def output_sums(self, rows: Rows) -> Array:
+        """The outputs before their tanh."""
+        n_rows = count_rows(rows)
+        hidden = np.empty((min(n_rows, _BLOCK_ROWS), self.shape[2]), np.float32)
+        sums = np.empty((n_rows, self.shape[3]), np.float32)
+        kernels.output_sums(rows, self.weights, self.shape, hidden, sums)
+        return sums[:, : self.n_outputs]
+
+
+class Problem:
+    """Scaled rows, their targets and a loss: what a network is trained on or judged by."""
+
+    def __init__(self, rows: Rows, n_features: int, Y: Array, n_hidden: int, loss: Loss) -> None:
+        self.rows, self.n_features, self.Y = rows, n_features, Y
+        self.n_hidden, self.loss = n_hidden, loss
+        self.n_rows, n_outputs = Y.shape
+        hidden_width, width = padded(n_hidden), padded(n_outputs)
+        require_memory(4 * self.n_rows * width, "The targets", "Use fewer rows or labels.")
+        self._targets = aligned_zeros(self.n_rows, width)
+        self._targets[:, :n_outputs] = 2 * Y.view(np.int8) - 1
+        self._scratch = (
+            aligned_zeros(_BLOCK_ROWS, hidden_width),
+            aligned_zeros(_BLOCK_ROWS, width),
+            aligned_zeros(_BLOCK_ROWS, hidden_width),
+            aligned_zeros(n_outputs, hidden_width),
+        )
+
+    def subset(self, which: Array) -> Self:
+        rows = take_rows(self.rows, which)
+        return type(self)(rows, self.n_features, self.Y[which], self.n_hidden, self.loss)
+
+    def mean_squared_length(self) -> float:
+        values = self.rows.values if isinstance(self.rows, SparseRows) else self.rows.ravel()
+        return float(np.einsum("i,i", values, values)) / self.n_rows
+
+    def new_network(self, rng: np.random.Generator) -> Network:
+        """Small random weights, with output biases that already give the label frequencies."""
+        network = Network(self.n_features, self.n_hidden, self.Y.shape[1])
+        first, second = network.layers()
+        for layer, fan_in in ((first, self.mean_squared_length()), (second, self.n_hidden)):
+            spread = INIT / math.sqrt(max(fan_in, 1))
+            layer[:-1] = spread * (2 * rng.random(layer[:-1].shape, np.float32) - 1)
+        frequency = (self.Y.sum(axis=0) + 0.5) / (self.n_rows + 1)
+        if not self.loss[0]:
+            second[-1] = np.arctanh(2 * frequency - 1)
+        return network
+
+    def error(
+        self, weights: Array, shape: Shape, alpha: float, gradient: Array = _NO_GRADIENT
+    ) -> float:
+        """Return E, and fill `gradient` if it is given."""
+        return kernels.objective(
+            self.rows, self._targets, weights, shape, self.loss, alpha, self._scratch, gradient
+        )
+
+    def sweep(self, network: Network, order: Array, rate: float, row_alpha: float) -> float:
+        """Update `network` after each row, and return the error summed along the way."""
+        data = self.rows, self._targets, order
+        return kernels.sgd_epoch(
+            *data, network.weights, network.shape, self.loss, rate, row_alpha, self._scratch
+        )
+
+
+INIT = 0.5

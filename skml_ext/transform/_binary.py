@@ -1,0 +1,48 @@
+"""Binary relevance."""
+
+import numpy as np
+
+from skml_ext._types import Array, Matrix
+from skml_ext.transform._base import Transformation, ask
+
+
+class BR(Transformation):
+    """Binary relevance: an independent classifier for each label.
+
+    Parameters
+    ----------
+    classifier : scikit-learn classifier, default=NeuralClassifier()
+        Scores are its probabilities, else the logistic of its decision function, else its votes.
+        A label that never or always occurs gets a constant predictor instead.
+    random_state : int or RandomState, optional
+        Seeds every member. If None, a seed set on `classifier` is used.
+    n_jobs : int, optional
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    classifiers_ : list
+        The fitted member of each label.
+    alpha_ : float
+        The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    Examples
+    --------
+    >>> from sklearn.tree import DecisionTreeClassifier
+    >>> from skml_ext import BR
+    >>> BR(DecisionTreeClassifier()).fit([[0], [9]], [[1, 0], [1, 1]]).predict([[8]])
+    array([[1, 1]])
+    """
+
+    def _fit(self, X: Matrix, Y: Array) -> None:
+        search_seed, *seeds = self._seeds(self.n_labels_ + 1)
+        learner = self._learner(X, list(Y.T), search_seed)
+        jobs = [(X, target, seed) for target, seed in zip(Y.T, seeds, strict=True)]
+        self.classifiers_ = self._fit_all(learner.fit, jobs, "label")
+
+    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+        labels, scores = np.empty((2, X.shape[0], self.n_labels_))
+        for label, member in enumerate(self.classifiers_):
+            labels[:, label], confidences = ask(member, X)
+            scores[:, label] = confidences[:, 1]
+        return labels, scores
