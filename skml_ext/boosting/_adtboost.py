@@ -1,0 +1,39 @@
+"""ADTBoost.MH."""
+
+from skml_ext.boosting._base import RuleBooster
+
+
+class ADTBoost(RuleBooster):
+    """ADTBoost.MH (De Comité, Gilleron and Tommasi, 2003): an alternating decision tree.
+
+    It is `BoosTexter` with preconditions. A round may put its test under the root or under either
+    outcome of any earlier test, and Z counts the weight of the rows that do not get there.
+
+    Parameters
+    ----------
+    n_rounds : int, default=50
+        The number of tests.
+    n_jobs, verbose
+        As in `BoosTexter`.
+
+    Attributes
+    ----------
+    features_, thresholds_, outputs_
+        As in `BoosTexter`, but row 0 of `outputs_` is the root's output.
+    parents_ : ndarray of shape (n_rounds,)
+        Each test's precondition, as a row of `outputs_`.
+
+    Examples
+    --------
+    >>> X = [[0, 0], [0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> either = [[0], [0], [1], [1], [0]]
+    >>> ADTBoost(n_rounds=5).fit(X, either).predict(X).ravel()
+    array([0, 0, 1, 1, 0])
+    """
+
+    _nests = True
+
+    def __init__(self, n_rounds: int = 50, *, n_jobs: int | None = None, verbose: int = 0) -> None:
+        self.n_rounds = n_rounds
+        self.n_jobs = n_jobs
+        self.verbose = verbose

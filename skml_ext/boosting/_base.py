@@ -1,0 +1,117 @@
+"""What BoosTexter and ADTBoost share: the rounds, prediction and printing."""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+import scipy.sparse as sp
+from joblib import effective_n_jobs
+
+from skml_ext._jit import frozen
+from skml_ext._memory import require_memory
+from skml_ext._parallel import map_row_blocks
+from skml_ext._params import integer
+from skml_ext._progress import Progress
+from skml_ext._simd import padded
+from skml_ext._types import Array, Matrix
+from skml_ext.base import MultiLabelClassifier
+from skml_ext.boosting import _kernels
+from skml_ext.boosting._columns import Columns
+from skml_ext.boosting._margins import squash
+from skml_ext.boosting._printing import format_rules
+from skml_ext.boosting._search import Booster, Region
+
+_SORTING_BYTES_PER_VALUE = 64
+_REGION_BYTES_PER_VALUE = 8
+_BLOCK_SCORES = 2**16
+_THREADS_FROM_ADDITIONS = 2**27
+
+
+class RuleBooster(MultiLabelClassifier):
+    """A sum of rules, each under the root or, if `_nests`, under any earlier rule's outcome."""
+
+    _rules = {"n_rounds": integer(1)}
+    _nests: bool
+
+    n_rounds: int
+    n_jobs: int | None
+
+    def export_text(
+        self, feature_names: Any = None, label_names: Any = None, *, max_labels: int | None = 3
+    ) -> str:
+        """Return the rules as text: each outcome of each test, and what it adds to the margins.
+
+        Parameters
+        ----------
+        feature_names, label_names : sequence of str, optional
+            By default, the columns of the DataFrames given to `fit`, or x0, x1... and y0, y1...
+        max_labels : int or None, default=3
+            Show this many of each outcome's largest outputs; None shows all.
+        """
+        names = self._names(feature_names, label_names)
+        if max_labels is not None and not integer(1).accepts(max_labels):
+            raise ValueError(f"max_labels must be a positive integer or None; got {max_labels!r}.")
+        rules = self.parents_, self.features_, self.thresholds_, self.outputs_
+        return format_rules(*rules, names[0], names[1], max_labels)
+
+    def _fit(self, X: Matrix, Y: Array) -> None:
+        self._require_memory(X, Y)
+        self.parents_ = np.zeros(self.n_rounds, dtype=np.int64)
+        self.features_ = np.zeros(self.n_rounds, dtype=np.int64)
+        self.thresholds_ = np.zeros(self.n_rounds)
+        self.outputs_ = np.zeros((2 * int(self.n_rounds) + 1, self.n_labels_))
+        columns, n_jobs = Columns(X), effective_n_jobs(self.n_jobs)
+        # joblib polls for results every 10 ms, which is longer than most rounds.
+        with ThreadPoolExecutor(n_jobs) as pool:
+            self._boost(columns, Booster(columns, Y, pool, n_jobs))
+
+    def _boost(self, columns: Columns, booster: Booster) -> None:
+        everyone = np.arange(columns.n_rows)
+        regions, nodes = [Region(everyone, columns.sweeps())], [0]
+        if self._nests:
+            self.outputs_[0] = booster.update([everyone], everyone[:0])[0]
+        progress = Progress(self, "round", self.n_rounds)
+        for rule in range(self.n_rounds):
+            index, stump = booster.search(regions)
+            region, children = regions[index], [2 * rule + 1, 2 * rule + 2]
+            above = columns.values(stump.feature)[region.rows] > stump.threshold
+            outside = np.delete(everyone, region.rows) if index else everyone[:0]
+            blocks = [region.rows[~above], region.rows[above]]
+            self.outputs_[children] = booster.update(blocks, outside)
+            self.parents_[rule] = nodes[index]
+            self.features_[rule], self.thresholds_[rule] = stump
+            if self._nests and above.any() and not self._repeats(rule):
+                regions += [region.part(~above), region.part(above)]
+                nodes += children
+            progress.update(rule + 1)
+
+    def _repeats(self, rule: int) -> bool:
+        """Whether an earlier rule made the same test under the same node."""
+        keys = self.parents_, self.features_, self.thresholds_
+        return bool(np.all([key[:rule] == key[rule] for key in keys], axis=0).any())
+
+    def _require_memory(self, X: Matrix, Y: Array) -> None:
+        n_values, n_rounds = X.nnz if sp.issparse(X) else np.count_nonzero(X), int(self.n_rounds)
+        per_round = 16 * Y.shape[1] + 24
+        if self._nests:
+            per_round += _REGION_BYTES_PER_VALUE * (int(n_values) + len(Y)) + 64 * X.shape[1]
+        weights = 4 * len(Y) * padded(Y.shape[1])
+        require_memory(
+            _SORTING_BYTES_PER_VALUE * int(n_values) + weights + n_rounds * per_round,
+            f"Boosting {len(Y):,} rows and {Y.shape[1]:,} labels for {n_rounds:,} rounds",
+            "Lower n_rounds, or use fewer rows or features.",
+        )
+
+    def _scores(self, X: Matrix) -> Array:
+        used, columns = np.unique(self.features_, return_inverse=True)
+        rules = [frozen(a) for a in (self.parents_, columns, self.thresholds_, self.outputs_)]
+
+        def score(block: Matrix) -> Array:
+            values = block[:, used].toarray() if sp.issparse(block) else block.take(used, axis=1)
+            margins = np.tile(self.outputs_[0], (len(values), 1))
+            _kernels.add_rules(values, *rules, margins)
+            return squash(margins)
+
+        block_rows = max(64, min(512, _BLOCK_SCORES // self.n_labels_))
+        is_large = X.shape[0] * self.outputs_.size >= _THREADS_FROM_ADDITIONS
+        return map_row_blocks(score, X, block_rows, self.n_jobs if is_large else 1)

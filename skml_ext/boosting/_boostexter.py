@@ -1,0 +1,42 @@
+"""BoosTexter."""
+
+from skml_ext.boosting._base import RuleBooster
+
+
+class BoosTexter(RuleBooster):
+    """BoosTexter (Schapire and Singer, 2000): real AdaBoost.MH over stumps shared by all labels.
+
+    Each round tries every threshold of every feature, and takes the one with the least
+    Z = 2 Σ_sides Σ_labels √(W⁺ W⁻). A side adds ½ ln((W⁺ + ε) / (W⁻ + ε)) to a label's margin,
+    with ε = 1 / (rows · labels). A label is predicted where its margin is above 0.
+
+    Parameters
+    ----------
+    n_rounds : int, default=500
+        The number of stumps.
+    n_jobs : int, optional
+        Threads for the stump search and for prediction, on large data.
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    features_, thresholds_ : ndarray of shape (n_rounds,)
+        Each round's test. The threshold is infinite where no test lowered Z.
+    outputs_ : ndarray of shape (2 * n_rounds + 1, n_labels)
+        Round r adds row 2r + 1 up to its threshold and row 2r + 2 above it. Row 0 is zero.
+
+    Examples
+    --------
+    >>> X, y = [[1], [2], [3], [4]], [[1, 0], [1, 0], [0, 1], [0, 1]]
+    >>> model = BoosTexter(n_rounds=1).fit(X, y)
+    >>> print(model.export_text(["size"], ["small", "big"]))
+    (1) if size <= 2.5: small +0.549, big -0.549
+    (1) if size > 2.5: small -0.549, big +0.549
+    """
+
+    _nests = False
+
+    def __init__(self, n_rounds: int = 500, *, n_jobs: int | None = None, verbose: int = 0) -> None:
+        self.n_rounds = n_rounds
+        self.n_jobs = n_jobs
+        self.verbose = verbose

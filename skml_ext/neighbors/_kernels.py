@@ -1,0 +1,198 @@
+"""Dot products, the neighbour search and label counting."""
+
+from typing import Any
+
+import numpy as np
+from numba.extending import intrinsic
+
+from skml_ext._jit import kernel, subroutine
+from skml_ext._scaling import SparseRows
+from skml_ext._simd import LANES, element, fma, lane_min, lane_sum, load, minimum, splat, store
+from skml_ext._types import Array
+
+_TILE_ROWS = 8
+_ROUNDING = 2.0**-23
+_UNDERFLOW = 1e-35
+
+
+@kernel
+def multiply(left: Array, which: Array, panels: Array, result: Array) -> None:
+    """Fill `result` with `left[which] @ panels`, eight rows by one panel at a time."""
+    depth, stride, width, last = panels.shape[1], left.shape[1], result.shape[1], len(which) - 1
+    for panel in range(len(panels)):
+        for r0 in range(0, len(which), _TILE_ROWS):
+            # A short tile repeats its last row.
+            r1, r2, r3 = min(r0 + 1, last), min(r0 + 2, last), min(r0 + 3, last)
+            r4, r5, r6 = min(r0 + 4, last), min(r0 + 5, last), min(r0 + 6, last)
+            r7 = min(r0 + 7, last)
+            a0, a1, a2, a3 = which[r0], which[r1], which[r2], which[r3]
+            a4, a5, a6, a7 = which[r4], which[r5], which[r6], which[r7]
+            s0 = s1 = s2 = s3 = s4 = s5 = s6 = s7 = splat(0.0)
+            for step in range(depth):
+                right = load(panels, (panel * depth + step) * LANES)
+                s0 = fma(element(left, a0 * stride + step), right, s0)
+                s1 = fma(element(left, a1 * stride + step), right, s1)
+                s2 = fma(element(left, a2 * stride + step), right, s2)
+                s3 = fma(element(left, a3 * stride + step), right, s3)
+                s4 = fma(element(left, a4 * stride + step), right, s4)
+                s5 = fma(element(left, a5 * stride + step), right, s5)
+                s6 = fma(element(left, a6 * stride + step), right, s6)
+                s7 = fma(element(left, a7 * stride + step), right, s7)
+            for row, total in (
+                (r0, s0), (r1, s1), (r2, s2), (r3, s3), (r4, s4), (r5, s5), (r6, s6), (r7, s7)
+            ):  # fmt: skip
+                store(result, row * width + panel * LANES, total)
+
+
+@subroutine
+def _add_products(rows: SparseRows, row: int, columns: SparseRows, totals: Array) -> None:
+    for entry in range(rows.starts[row], rows.starts[row + 1]):
+        feature, value = rows.columns[entry], totals.dtype.type(rows.values[entry])
+        for other in range(columns.starts[feature], columns.starts[feature + 1]):
+            totals[columns.columns[other]] += value * columns.values[other]
+
+
+@kernel
+def multiply_sparse(rows: SparseRows, columns: SparseRows, result: Array) -> None:
+    for row in range(len(result)):
+        _add_products(rows, row, columns, result[row])
+
+
+@subroutine
+def _insert(distance: float, candidate: int, distances: Array, found: Array) -> None:
+    """Put a candidate into a sorted list, after its equals, and drop the last."""
+    place = len(distances) - 1
+    while place > 0 and distances[place - 1] > distance:
+        distances[place], found[place] = distances[place - 1], found[place - 1]
+        place -= 1
+    distances[place], found[place] = distance, candidate
+
+
+@kernel
+def nearest_sparse(
+    rows: SparseRows, columns: SparseRows, norms: Array, own: Array, found: Array
+) -> None:
+    products, distances = np.empty(len(norms)), np.empty(found.shape[1])
+    for row in range(len(found)):
+        products[:] = 0.0
+        _add_products(rows, row, columns, products)
+        distances[:] = farthest = np.inf
+        for candidate in range(len(norms)):
+            # The row's own norm is the same for every candidate.
+            distance = norms[candidate] - 2 * products[candidate]
+            if distance < farthest and candidate != own[row]:
+                _insert(distance, candidate, distances, found[row])
+                farthest = distances[-1]
+
+
+@subroutine
+def _squared_distance(a: Array, b: Array) -> float:
+    """In float64, for rows padded to whole vectors."""
+    s0 = s1 = s2 = s3 = 0.0
+    for at in range(0, len(a), 4):
+        s0 += (np.float64(element(a, at)) - element(b, at)) ** 2
+        s1 += (np.float64(element(a, at + 1)) - element(b, at + 1)) ** 2
+        s2 += (np.float64(element(a, at + 2)) - element(b, at + 2)) ** 2
+        s3 += (np.float64(element(a, at + 3)) - element(b, at + 3)) ** 2
+    return (s0 + s1) + (s2 + s3)
+
+
+@kernel
+def nearest_dense(
+    rows: Array, training: Array, products: Array, norms: Array, own: Array, found: Array
+) -> None:
+    """Rule most rows out by their float32 products, and measure the rest directly.
+
+    |t|² − 2 q·t is off by at most `error` · (|t|² + |q|²), so cancellation costs time only.
+    """
+    k, width = found.shape[1], len(norms)
+    error = (rows.shape[1] + 4) * _ROUNDING
+    distances = np.empty(k)
+    minima = np.empty((2 * k // LANES + 1) * LANES, dtype=np.float32)
+    for row in range(len(found)):
+        dots = products[row]
+        if own[row] >= 0:
+            dots[own[row]] = -np.inf
+        # The k-th smallest among the minima of disjoint groups bounds the k-th smallest of all.
+        for group in range(0, len(minima), LANES):
+            least = splat(np.inf)
+            for at in range(group, width, len(minima)):
+                least = minimum(least, fma(load(dots, at), -2.0, load(norms, at) * (1 + error)))
+            store(minima, group, least)
+        distances[:] = np.inf
+        for value in minima:
+            if value < distances[-1]:
+                _insert(np.float64(value), row, distances, found[row])
+        squares = splat(0.0)
+        for at in range(0, rows.shape[1], LANES):
+            squares = fma(load(rows[row], at), load(rows[row], at), squares)
+        limit = distances[-1] + 2 * error * lane_sum(squares) + _UNDERFLOW
+
+        distances[:] = np.inf
+        for at in range(0, width, LANES):
+            lower = fma(load(dots, at), -2.0, load(norms, at) * (1 - error))
+            if lane_min(lower) > limit:
+                continue
+            store(minima, 0, lower)
+            for candidate in range(at, min(at + LANES, len(training))):
+                if element(minima, candidate - at) <= limit and candidate != own[row]:
+                    distance = _squared_distance(rows[row], training[candidate])
+                    if distance < distances[-1]:
+                        _insert(distance, candidate, distances, found[row])
+
+
+@kernel
+def count_labels(neighbors: Array, Y: Array, counts: Array) -> None:
+    for row in range(len(neighbors)):
+        for neighbor in neighbors[row]:
+            for label in range(Y.shape[1]):
+                counts[row, label] += Y[neighbor, label]
+
+
+@kernel
+def tally_counts(counts: Array, Y: Array, tallies: Array) -> None:
+    """Count the rows by label, by neighbours with that label, and by whether they have it."""
+    for row in range(len(Y)):
+        for label in range(Y.shape[1]):
+            tallies[label, counts[row, label], Y[row, label]] += 1
+
+
+@kernel
+def index_counts(counts: Array, Y: Array, below: Array, relevant: Array) -> None:
+    """Fill bit sets of rows: those whose count for a label is below c, and those that have it."""
+    for word in range(relevant.shape[1]):
+        for label in range(Y.shape[1]):
+            for row in range(64 * word, min(64 * word + 64, len(Y))):
+                below[label, counts[row, label] + 1, word] |= 1 << (row & 63)
+                relevant[label, word] |= np.int64(Y[row, label]) << (row & 63)
+            for count in range(1, below.shape[1]):
+                below[label, count, word] |= below[label, count - 1, word]
+
+
+@intrinsic
+def _count_bits(_: Any, word: Any) -> Any:
+    return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+@kernel
+def tally_similar(counts: Array, below: Array, relevant: Array, delta: int, tallies: Array) -> None:
+    """For each row and label, count the training rows without and with the label whose count for
+    it is the row's, and whose other counts are within `delta` of the row's."""
+    n_labels, top, n_words = below.shape[0], below.shape[1] - 1, below.shape[2]
+    similar = np.full((len(counts), n_words), -1)
+    # Labels go outermost so that their bit sets stay in the cache.
+    for label in range(n_labels):
+        for row in range(len(counts)):
+            count = counts[row, label]
+            low, high = max(count - delta, 0), min(count + delta + 1, top)
+            for word in range(n_words):
+                similar[row, word] &= below[label, high, word] & ~below[label, low, word]
+    for label in range(n_labels):
+        for row in range(len(counts)):
+            count = counts[row, label]
+            total = with_label = 0
+            for word in range(n_words):
+                same = below[label, count + 1, word] & ~below[label, count, word]
+                total += _count_bits(similar[row, word] & same)
+                with_label += _count_bits(similar[row, word] & same & relevant[label, word])
+            tallies[row, label, 0], tallies[row, label, 1] = total - with_label, with_label

@@ -1,0 +1,182 @@
+"""The training rows, kept for dot products and distances with new rows."""
+
+from dataclasses import dataclass, replace
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from skml_ext._jit import frozen
+from skml_ext._memory import require_memory
+from skml_ext._params import BOOLEAN, one_of
+from skml_ext._scaling import (
+    Rows,
+    Scaler,
+    SparseRows,
+    count_rows,
+    count_values,
+    range_scaler,
+    summarise_columns,
+)
+from skml_ext._simd import LANES, aligned_zeros, padded
+from skml_ext._types import Array, Matrix
+from skml_ext.neighbors import _kernels
+
+SCALE_RULE = one_of("auto") | BOOLEAN
+
+_COMPARABLE_RANGES = 10
+# New values are clipped this many training ranges out, so that float32 holds their squares.
+_REACH = 1e9
+_BLOCK_PRODUCTS = 2**18
+_THREADS_FROM_PRODUCTS = 2**23
+
+
+@dataclass(frozen=True)
+class Space:
+    """Training rows as float32, scaled to lengths of about 1.
+
+    Attributes
+    ----------
+    scaler : Scaler
+        Brings new rows into the space.
+    rescaled : bool
+        Whether each feature was divided by its own range.
+    unit : float
+        What a length of 1 here is in the user's units, if not rescaled.
+    rows : dense or sparse rows
+    columns : dense or sparse rows
+        The transpose; in panels of 16 training rows if dense.
+    norms : ndarray
+        The rows' squared lengths.
+    """
+
+    scaler: Scaler
+    rescaled: bool
+    unit: float
+    rows: Rows
+    columns: Rows
+    norms: Array
+
+    @classmethod
+    def learn(cls, X: Matrix, scale: bool | str, *, may_shift: bool = True) -> Self:
+        summary = summarise_columns(X)
+        scaler, unit = (
+            range_scaler(summary.low, summary.high, sparse=summary.suits_sparse_rows),
+            1.0,
+        )
+        rescaled = _needs_rescaling(X, scaler) if isinstance(scale, str) else bool(scale)
+        if not rescaled:
+            scaler, unit = _in_one_unit(scaler, may_shift)
+        scaler = _reaching_out(scaler)
+        rows = scaler.transform(X)
+        require_memory(8 * count_values(rows), "Keeping the training rows", "Use fewer rows.")
+        return cls(scaler, rescaled, unit, rows, _transpose(rows, X.shape[1]), squared_norms(rows))
+
+    @property
+    def block_rows(self) -> int:
+        """How many new rows to take at once, so that their products stay in the cache."""
+        return max(64, padded(_BLOCK_PRODUCTS // len(self.norms)))
+
+    def jobs_for(self, n_rows: int, n_jobs: int | None) -> int | None:
+        """One job where starting threads would take longer than they save."""
+        return n_jobs if n_rows * len(self.norms) >= _THREADS_FROM_PRODUCTS else 1
+
+    def products(self, rows: Rows) -> Array:
+        """Each of `rows` times each training row, and then zeros up to whole vectors."""
+        if not isinstance(rows, SparseRows):
+            return multiply(rows, np.arange(len(rows)), self.columns)
+        result = np.zeros((count_rows(rows), padded(len(self.norms))), dtype=np.float32)
+        _kernels.multiply_sparse(_frozen_rows(rows), _frozen_rows(self.columns), result)
+        return result
+
+    def nearest(self, rows: Rows, k: int, own: Array | None = None) -> Array:
+        """The k training rows nearest to each row, other than its `own`. Earlier rows win ties."""
+        found = np.empty((count_rows(rows), k), dtype=np.int64)
+        if k == 0:
+            return found
+        own = np.full(len(found), -1) if own is None else own
+        if isinstance(rows, SparseRows):
+            columns = _frozen_rows(self.columns)
+            _kernels.nearest_sparse(_frozen_rows(rows), columns, frozen(self.norms), own, found)
+        else:
+            norms = np.full(padded(len(self.norms)), np.inf, dtype=np.float32)
+            norms[: len(self.norms)] = self.norms
+            training = _frozen_rows(self.rows)
+            _kernels.nearest_dense(frozen(rows), training, self.products(rows), norms, own, found)
+        return found
+
+    def total_variance(self) -> float:
+        """The mean squared distance of a training row from their centre."""
+        if isinstance(self.rows, SparseRows):
+            sums = np.bincount(self.rows.columns, self.rows.values)
+        else:
+            sums = self.rows.sum(axis=0, dtype=np.float64)
+        return max(0.0, float(self.norms.mean() - np.square(sums / len(self.norms)).sum()))
+
+
+def squared_norms(rows: Rows) -> Array:
+    if not isinstance(rows, SparseRows):
+        return np.square(rows, dtype=np.float64).sum(axis=1)
+    owners = np.repeat(np.arange(count_rows(rows)), np.diff(rows.starts))
+    squares = np.square(rows.values, dtype=np.float64)
+    return np.bincount(owners, squares, count_rows(rows)).astype(np.float64)
+
+
+def as_panels(matrix: Array) -> Array:
+    """Cut a matrix into float32 panels of 16 columns, as `multiply` takes it."""
+    depth, width = matrix.shape
+    panels = aligned_zeros(padded(width) // LANES, depth, LANES)
+    for panel, start in zip(panels, range(0, width, LANES), strict=True):
+        panel[:, : width - start] = matrix[:, start : start + LANES]
+    return panels
+
+
+def multiply(left: Array, which: Array, panels: Array) -> Array:
+    """`left[which] @ panels`. Unlike BLAS, it rounds a row alike whatever rows come with it."""
+    result = np.empty((len(which), len(panels) * LANES), dtype=np.float32)
+    _kernels.multiply(frozen(left), which, frozen(panels), result)
+    return result
+
+
+def _frozen_rows(rows: Rows) -> Rows:
+    return SparseRows(*map(frozen, rows)) if isinstance(rows, SparseRows) else frozen(rows)
+
+
+def _transpose(rows: Rows, width: int) -> Rows:
+    if not isinstance(rows, SparseRows):
+        return as_panels(rows[:, :width].T)
+    shape = count_rows(rows), width
+    columns = sp.csr_matrix((rows.values, rows.columns, rows.starts), shape=shape).tocsc()
+    # Unsigned positions spare the kernels a test for negative ones.
+    return SparseRows(
+        columns.indptr.astype(np.uint64), columns.indices.astype(np.uint32), columns.data
+    )
+
+
+def _needs_rescaling(X: Matrix, by_range: Scaler) -> bool:
+    """Whether the features look as if they were in different units."""
+    factors = by_range.factor[by_range.factor > 0]
+    if len(factors) == 0 or factors.max() <= _COMPARABLE_RANGES * factors.min():
+        return False
+    if by_range.low.min() < -1 or by_range.high.max() > 1:
+        return True
+    # Rows of length 1, such as tf-idf, have been scaled on purpose.
+    norms = np.asarray((X.multiply(X) if sp.issparse(X) else X * X).sum(axis=1))
+    return not np.allclose(norms[norms > 0], 1, atol=1e-3)
+
+
+def _in_one_unit(by_range: Scaler, may_shift: bool) -> tuple[Scaler, float]:
+    """Divide all features by one number. The shift removes offsets before they can cancel."""
+    origin = by_range.origin * may_shift
+    used = (by_range.factor > 0) | (not may_shift)
+    largest = np.maximum(by_range.high - origin, origin - by_range.low)[used].max(initial=0)
+    # A power of two rounds nothing, so equal distances stay equal.
+    unit = 2.0 ** float(np.clip(np.ceil(np.log2(largest or 1)), -1000, 1023))
+    return replace(by_range, origin=origin, factor=used / unit), unit
+
+
+def _reaching_out(scaler: Scaler) -> Scaler:
+    """Let new values lie outside the training range, as far as float32 can follow."""
+    with np.errstate(over="ignore"):
+        reach = np.minimum(_REACH * scaler.unit_lengths, np.finfo(float).max)
+        return replace(scaler, low=scaler.origin - reach, high=scaler.origin + reach)

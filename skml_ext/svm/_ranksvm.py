@@ -1,0 +1,177 @@
+"""Rank-SVM."""
+
+import warnings
+
+import numpy as np
+from sklearn.exceptions import ConvergenceWarning
+
+from skml_ext._memory import require_memory
+from skml_ext._parallel import map_in_threads, map_row_blocks
+from skml_ext._params import integer, number, one_of
+from skml_ext._progress import Progress
+from skml_ext._scaling import take_rows
+from skml_ext._types import Array, Matrix
+from skml_ext.base import MultiLabelClassifier
+from skml_ext.boosting._margins import squash
+from skml_ext.neighbors._space import SCALE_RULE, Space, as_panels, multiply
+from skml_ext.svm._similarity import LARGEST, Similarity
+from skml_ext.svm._solver import count_pairs, solve
+from skml_ext.thresholds import LinearThreshold
+
+_BYTES_PER_SCORE = 80
+
+
+class RankSVM(MultiLabelClassifier):
+    """Rank-SVM (Elisseeff and Weston, 2001): a kernel machine that ranks each row's labels.
+
+    With f_k(x) = w_k · φ(x) + b_k, and Y and N a row's relevant and irrelevant labels, it minimises
+
+        ½ Σ_k ‖w_k‖² + Σ_rows C / (|Y| |N|) Σ_{k∈Y, l∈N} max(0, 1 − f_k(x) + f_l(x)).
+
+    A label is predicted where f_k is above a threshold that is a learned linear function of all
+    the row's scores. A single label is ranked against its own absence, which is an ordinary SVM.
+
+    Parameters
+    ----------
+    C : float, default=1.0
+        The weight of the ranking loss.
+    kernel : {"rbf", "poly", "linear", "sigmoid"}, default="rbf"
+        As in `sklearn.svm.SVC`.
+    degree : int, default=3
+        Of the polynomial kernel (gamma · x · x′ + coef0) ** degree.
+    gamma : "scale", "auto" or float, default="scale"
+        "scale" is 1 over the sum of the features' variances, and "auto" 1 over their number.
+    coef0 : float, default=0.0
+        The constant in the polynomial and sigmoid kernels.
+    tol : float, default=1e-3
+        Stop when the duality gap is at most this share of the objective.
+    max_iter : int, default=1000
+        The most passes over the rows. Reaching it gives a `ConvergenceWarning`.
+    scale : "auto" or bool, default="auto"
+        Whether to divide each feature by its training range, as in `MLkNN`. Unless it is False,
+        a feature whose range leaves out 0 is also shifted to start or end there.
+    n_jobs : int, optional
+        Threads for the kernel matrix and for prediction.
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    objective_ : float
+    duality_gap_ : float
+        As a share of `objective_`.
+    n_iter_ : int
+    rescaled_ : bool
+        Whether the features were divided by their ranges.
+
+    Examples
+    --------
+    >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
+    >>> y = [[1, 0, 0], [1, 0, 0], [1, 0, 0], [0, 1, 1], [0, 1, 1], [0, 1, 1]]
+    >>> RankSVM().fit(X, y).predict([[0.05], [0.9]])
+    array([[1, 0, 0],
+           [0, 1, 1]])
+    """
+
+    _rules = {
+        "C": number(1e-12, 1e12),
+        "kernel": one_of("rbf", "poly", "linear", "sigmoid"),
+        "degree": integer(1),
+        "gamma": one_of("scale", "auto") | number(0, above=True),
+        "coef0": number(-1e12, 1e12),
+        "tol": number(0),
+        "max_iter": integer(1),
+        "scale": SCALE_RULE,
+    }
+
+    def __init__(
+        self,
+        C: float = 1.0,
+        kernel: str = "rbf",
+        degree: int = 3,
+        gamma: float | str = "scale",
+        coef0: float = 0.0,
+        tol: float = 1e-3,
+        *,
+        max_iter: int = 1000,
+        scale: bool | str = "auto",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.C = C
+        self.kernel = kernel
+        self.degree = degree
+        self.gamma = gamma
+        self.coef0 = coef0
+        self.tol = tol
+        self.max_iter = max_iter
+        self.scale = scale
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _fit(self, X: Matrix, Y: Array) -> None:
+        if self.n_labels_ == 1:
+            Y = np.hstack([Y, 1 - Y])
+        n_rows, n_pairs = len(Y), int(count_pairs(Y).sum())
+        require_memory(
+            4 * (n_rows**2 + n_pairs) + _BYTES_PER_SCORE * Y.size,
+            f"A kernel matrix of {n_rows:,} rows, with {n_pairs:,} label pairs,",
+            "Fit on a sample of the rows, or use a method without a kernel.",
+        )
+        # With free biases, a shift changes nothing under these two kernels.
+        may_shift = bool(self.scale) or self.kernel in ("rbf", "linear")
+        space = Space.learn(X, self.scale, may_shift=may_shift)
+        self.rescaled_ = space.rescaled
+        self.similarity_ = Similarity.over(space, self.kernel, self.gamma, self.degree, self.coef0)
+        progress = Progress(self, "epoch", self.max_iter)
+        solution = solve(self._gram(), Y, float(self.C), self.tol, self.max_iter, progress)
+        self.objective_, self.duality_gap_ = solution.objective, solution.gap
+        self.n_iter_ = solution.n_epochs
+        if solution.gap > self.tol:
+            warnings.warn(
+                f"RankSVM stopped after max_iter={self.max_iter} passes with a duality gap of "
+                f"{solution.gap:.2g}, above tol={self.tol:g}. Raise max_iter, lower C or set "
+                "scale=True.",
+                ConvergenceWarning,
+                stacklevel=3,
+            )
+        self.coefficient_panels_ = as_panels(solution.coefficients)
+        self.intercept_ = solution.biases
+        self.threshold_ = (
+            LinearThreshold.learn(solution.scores, Y)
+            if self.n_labels_ > 1
+            else LinearThreshold(np.zeros(2), 0.0)
+        )
+
+    def _gram(self) -> Array:
+        space = self.similarity_.space
+        n_rows, step = len(space.norms), space.block_rows
+        gram = np.empty((n_rows, n_rows), dtype=np.float32)
+
+        def fill(start: int) -> int:
+            stop = min(start + step, n_rows)
+            gram[start:stop] = self.similarity_(take_rows(space.rows, np.arange(start, stop)))
+            return stop
+
+        progress = Progress(self, "kernel row", n_rows)
+        jobs = space.jobs_for(n_rows, self.n_jobs)
+        for done in map_in_threads(fill, range(0, n_rows, step), jobs):
+            progress.update(done)
+        if abs(gram.diagonal()).max() >= LARGEST:
+            raise ValueError(
+                f"The {self.kernel} kernel exceeds {LARGEST:g} on the training rows. "
+                "Lower gamma or degree, or set scale=True."
+            )
+        return gram
+
+    def _label_scores(self, X: Matrix) -> Array:
+        """f_k for each row."""
+        values = self.similarity_(self.similarity_.space.scaler.transform(X))
+        sums = multiply(values, np.arange(len(values)), self.coefficient_panels_)
+        return np.nan_to_num(sums[:, : len(self.intercept_)]) + self.intercept_
+
+    def _scores(self, X: Matrix) -> Array:
+        def score(block: Matrix) -> Array:
+            return squash(self.threshold_.margins(self._label_scores(block))[:, : self.n_labels_])
+
+        space = self.similarity_.space
+        return map_row_blocks(score, X, space.block_rows, space.jobs_for(X.shape[0], self.n_jobs))

@@ -1,0 +1,62 @@
+"""scikit-learn's kernel functions, between new rows and the training rows."""
+
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+
+from skml_ext._scaling import Rows
+from skml_ext._types import Array
+from skml_ext.neighbors._space import Space, squared_norms
+
+# Kernel values stop here, so that sums of them fit in float32.
+LARGEST = 1e25
+# Below this exponent, products with the kernel would turn subnormal and slow.
+_LEAST_EXPONENT = -40
+
+
+@dataclass(frozen=True)
+class Similarity:
+    """A kernel function. `gamma` is in the units of the space."""
+
+    space: Space
+    kind: str
+    gamma: float
+    degree: int
+    coef0: float
+
+    @classmethod
+    def over(cls, space: Space, kind: str, gamma: float | str, degree: int, coef0: float) -> Self:
+        if kind == "linear":
+            factor = space.unit * space.unit
+        elif gamma == "scale":
+            factor = 1 / (space.total_variance() or 1)
+        else:
+            given = 1 / len(space.scaler.low) if gamma == "auto" else float(gamma)
+            factor = given * space.unit * space.unit
+        return cls(space, kind, min(factor, LARGEST), int(degree), float(coef0))
+
+    def __call__(self, rows: Rows) -> Array:
+        """A float32 row for each of `rows`, and a column for each training row."""
+        values = self.space.products(rows)[:, : len(self.space.norms)]
+        with np.errstate(over="ignore"):
+            if self.kind == "rbf":
+                values = values - (self.space.norms / 2).astype(np.float32)
+                values -= (squared_norms(rows) / 2).astype(np.float32)[:, None]
+                values *= 2 * self.gamma
+                return np.exp(np.clip(values, _LEAST_EXPONENT, 0, out=values), out=values)
+            values = values * self.gamma
+            if self.kind != "linear":
+                values += self.coef0
+                values = _power(values, self.degree) if self.kind == "poly" else np.tanh(values)
+        return np.clip(values, -LARGEST, LARGEST, out=values)
+
+
+def _power(base: Array, exponent: int) -> Array:
+    """By repeated squaring, which is many times faster than `**`."""
+    result = base.copy()
+    for bit in f"{exponent:b}"[1:]:
+        result *= result
+        if bit == "1":
+            result *= base
+    return result

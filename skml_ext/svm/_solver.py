@@ -1,0 +1,122 @@
+"""Solve Rank-SVM's dual, given the kernel matrix."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from skml_ext._progress import Progress
+from skml_ext._types import Array
+from skml_ext.neighbors._space import as_panels, multiply
+from skml_ext.svm import _kernels
+
+_BLOCK_ROWS = 64
+_PENALTY = 0.05
+
+
+class Solution(NamedTuple):
+    coefficients: Array
+    biases: Array
+    scores: Array
+    objective: float
+    gap: float
+    n_epochs: int
+
+
+def solve(
+    gram: Array, Y: Array, C: float, tol: float, max_iter: int, progress: Progress
+) -> Solution:
+    """Descend until the relative duality gap is at most `tol`. This overwrites `gram`."""
+    problem = _Problem(gram, Y, C)
+    # The order of the rows changes only the speed, so it needs no seed from the user.
+    random = np.random.default_rng(0)
+    for epoch in range(1, max_iter + 1):
+        estimate = problem.run_epoch(random)
+        progress.update(epoch, f"gap about {estimate:.2g}")
+        # The estimate mixes the states within an epoch. Only a pass that changes nothing counts.
+        if estimate <= tol or epoch == max_iter:
+            solution = problem.solution(epoch)
+            if solution.gap <= tol:
+                break
+    progress.update(epoch, f"gap {solution.gap:.2g}", last=True)
+    return solution
+
+
+class _Problem:
+    """The dual, with the method of multipliers for its equality constraints.
+
+    Free biases require each label's coefficients to sum to 0. Adding a constant to the kernel
+    penalises those sums, and the biases are their multipliers, updated after each epoch.
+    """
+
+    def __init__(self, gram: Array, Y: Array, C: float) -> None:
+        self._gram, self._n_labels = gram, Y.shape[1]
+        self._pairs = _make_pairs(Y, C)
+        self._paired_rows = np.flatnonzero(self._pairs.caps)
+        # With free biases, centring the kernel leaves the solution as it is, and it takes away
+        # the large common part that would keep every step short.
+        self._means = gram.mean(axis=1, dtype=np.float64)
+        self._offsets = self._means - self._means.mean() / 2
+        spread = float(np.mean(abs(gram.diagonal() - 2 * self._offsets)))
+        self._penalty = max(_PENALTY * spread, 1 / (C * len(Y)))
+        shifts = (self._offsets - self._penalty / 2).astype(np.float32)
+        gram -= shifts
+        gram -= shifts[:, None]
+        # Only the sigmoid kernel or rounding can leave less.
+        np.fill_diagonal(gram, np.maximum(gram.diagonal(), self._penalty))
+        self._coefficients = np.zeros(Y.shape)
+        self._panels = as_panels(self._coefficients)
+        self._biases = np.zeros(self._n_labels)
+
+    def run_epoch(self, random: np.random.Generator) -> float:
+        """Visit every row once, and return an estimate of the relative gap."""
+        order, gap = random.permutation(self._paired_rows), 0.0
+        for start in range(0, len(order), _BLOCK_ROWS):
+            rows = order[start : start + _BLOCK_ROWS]
+            state = self._coefficients, self._panels
+            gap += _kernels.descend(
+                self._pairs, self._gram, rows, self._scores(rows, self._biases), *state
+            )
+        sums = self._coefficients.sum(axis=0)
+        self._biases += self._penalty * sums
+        # The optimum lies between half the sum of the variables and their whole sum.
+        return (gap + abs(sums).sum()) / (float(abs(self._coefficients).sum()) / 2 or 1)
+
+    def solution(self, n_epochs: int) -> Solution:
+        coefficients, n_rows = self._coefficients, len(self._gram)
+        sums = coefficients.sum(axis=0)
+        scores, loss, gap = np.empty_like(coefficients), 0.0, 0.0
+        for start in range(0, n_rows, _BLOCK_ROWS):
+            rows = np.arange(start, min(start + _BLOCK_ROWS, n_rows))
+            block = self._scores(rows, self._biases - self._penalty * sums)
+            block_loss, block_gap = _kernels.measure(self._pairs, rows, block)
+            loss, gap = loss + block_loss, gap + block_gap
+            scores[rows] = block[:, : self._n_labels]
+        objective = loss + float((coefficients * (scores - self._biases)).sum()) / 2
+        # The gap is exact for these biases. Moving each by up to one margin could gain its sum.
+        gap = (gap + abs(sums).sum()) / objective if objective > 0 else 0.0
+        # Undo the centring.
+        coefficients = coefficients - sums / n_rows
+        biases = self._biases - (coefficients * self._means[:, None]).sum(axis=0)
+        return Solution(coefficients, biases, scores, objective, float(gap), n_epochs)
+
+    def _scores(self, rows: Array, biases: Array) -> Array:
+        scores = multiply(self._gram, rows, self._panels)
+        scores[:, : self._n_labels] += biases.astype(np.float32)
+        return scores
+
+
+def count_pairs(Y: Array) -> Array:
+    n_relevant = Y.sum(axis=1, dtype=np.int64)
+    return n_relevant * (Y.shape[1] - n_relevant)
+
+
+def _make_pairs(Y: Array, C: float) -> _kernels.Pairs:
+    counts = count_pairs(Y)
+    starts = np.concatenate([[0], np.cumsum(counts)])
+    return _kernels.Pairs(
+        labels=np.argsort(1 - Y, axis=1, kind="stable").astype(np.uint32),
+        n_relevant=Y.sum(axis=1, dtype=np.int64),
+        caps=np.where(counts, C / np.maximum(counts, 1), 0).astype(np.float32),
+        starts=starts,
+        variables=np.zeros(starts[-1], dtype=np.float32),
+    )
