@@ -29,7 +29,10 @@ def read_arff(path: Path, selection: Selection, encoding: str) -> Table:
     strings = {p for p, attribute in enumerate(attributes) if attribute.kind == "string"}
     if unasked := [names[position] for position in sorted(strings - ignored)]:
         warn_about(path, f"left out {quoted(*unasked)}: a string attribute is not a feature.")
-    columns = list(map(Column, names, range(len(names)), reader.categories))
+    columns = [
+        Column(names[position], position, categories, declared=True)
+        for position, categories in enumerate(reader.categories)
+    ]
     not_features = strings.union(labels)
     return Table(
         path,
@@ -37,5 +40,4 @@ def read_arff(path: Path, selection: Selection, encoding: str) -> Table:
         features=[column for column in columns if column.position not in not_features],
         labels=[columns[position] for position in labels],
         line_of_row=reader.line_numbers.__getitem__,
-        declared=True,
     )

@@ -2,7 +2,7 @@
 
 from array import array
 from collections.abc import Iterator, Sequence
-from datetime import UTC, datetime
+from datetime import datetime
 from itertools import chain
 from math import nan
 from pathlib import Path
@@ -15,6 +15,7 @@ import scipy.sparse as sp
 from skml_ext._types import Matrix
 from skml_ext.datasets._arff_syntax import Attribute, count_values, strptime_format, tidy_row
 from skml_ext.datasets._files import file_error, quoted
+from skml_ext.datasets._table import seconds_since_1970
 
 
 def _import_liac_arff() -> ModuleType:
@@ -151,7 +152,7 @@ class RowReader:
                 f"{quoted(text)} does not fit the date format of {quoted(attribute.name)}, "
                 f"{attribute.date_format}."
             ) from None
-        return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+        return seconds_since_1970(moment)
 
     def _date_format(self, attribute: Attribute) -> str:
         if date_format := strptime_format(attribute.date_format):

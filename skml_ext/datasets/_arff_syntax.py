@@ -51,12 +51,13 @@ def content_lines(file: Iterable[str]) -> Iterator[tuple[int, str]]:
 
 def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[Attribute]]:
     """The relation and the attributes. Consumes `lines` up to and including @data."""
-    relation = ""
+    relation = None
     attributes: dict[str, Attribute] = {}
     for number, line in lines:
         keyword = _KEYWORD.fullmatch(line)
         if keyword is None:
-            if attributes or line.startswith("@"):
+            # Anything above @relation is a title.
+            if relation is not None or attributes or line.startswith("@"):
                 raise file_error(path, f"expected @attribute or @data, not {quoted(line)}.", number)
         elif keyword[1].lower() == "relation":
             relation = _unquote(keyword[2])
@@ -71,7 +72,7 @@ def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list
         elif keyword[2].strip(", \t"):
             raise file_error(path, "the rows must start on the line after @data.", number)
         elif attributes:
-            return relation, list(attributes.values())
+            return relation or "", list(attributes.values())
     absent = "@data" if attributes else "@attribute"
     raise file_error(path, f"there is no {absent} line, so this is not a complete ARFF file.")
 

@@ -7,15 +7,19 @@ from skml_ext.datasets._dataset import Dataset
 from skml_ext.datasets._features import encode_features
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._labels import decode_flags
-from skml_ext.datasets._selection import loosely
 from skml_ext.datasets._table import Column, Table
+from skml_ext.datasets._tags import decode_tags, hold_tags
+from skml_ext.datasets._words import loosely
 
 
 def assemble(tables: Sequence[Table], tag_separator: str | None = None) -> list[Dataset]:
     first = tables[0]
     tables = [first, *(_in_order_of(first, table) for table in tables[1:])]
-    ys = [decode_flags(table) for table in tables]
-    label_names = [column.name for column in first.labels]
+    if hold_tags(tables, tag_separator):
+        ys, label_names = decode_tags(tables, tag_separator)
+    else:
+        ys = [decode_flags(table) for table in tables]
+        label_names = [column.name for column in first.labels]
     Xs, feature_names = encode_features(tables)
     return [
         Dataset(X, y, list(feature_names), list(label_names)) for X, y in zip(Xs, ys, strict=True)

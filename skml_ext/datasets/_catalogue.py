@@ -27,17 +27,43 @@ class _Entry(NamedTuple):
 
 _XU = "J. Xu (2013). Fast multi-label core vector machine. Pattern Recognition 46(3)."
 _CATALOGUE = {
-    "bibtex": _Entry("Katakis et al. (2008)."),
-    "birds": _Entry("Briggs et al. (2013)."),
-    "delicious": _Entry("Tsoumakas et al. (2008)."),
-    "emotions": _Entry("Trohidis et al. (2008)."),
+    "bibtex": _Entry(
+        "I. Katakis, G. Tsoumakas and I. Vlahavas (2008). Multilabel text classification for "
+        "automated tag suggestion. ECML/PKDD Discovery Challenge."
+    ),
+    "birds": _Entry(
+        "F. Briggs et al. (2013). The 9th annual MLSP competition: new methods for acoustic "
+        "classification of multiple simultaneous bird species in a noisy environment. IEEE MLSP."
+    ),
+    "delicious": _Entry(
+        "G. Tsoumakas, I. Katakis and I. Vlahavas (2008). Effective and efficient multilabel "
+        "classification in domains with large number of labels. ECML/PKDD Workshop on Mining "
+        "Multidimensional Data."
+    ),
+    "emotions": _Entry(
+        "K. Trohidis, G. Tsoumakas, G. Kalliris and I. Vlahavas (2008). Multi-label "
+        "classification of music into emotions. ISMIR."
+    ),
     "enron": _Entry("UC Berkeley Enron Email Analysis Project."),
-    "flags": _Entry("Gonçalves et al. (2013)."),
-    "genbase": _Entry("Diplaris et al. (2005).", identifier="protein"),
+    "flags": _Entry(
+        "E. C. Gonçalves, A. Plastino and A. A. Freitas (2013). A genetic algorithm for "
+        "optimizing the label ordering in multi-label classifier chains. IEEE ICTAI, 469-476."
+    ),
+    "genbase": _Entry(
+        "S. Diplaris, G. Tsoumakas, P. Mitkas and I. Vlahavas (2005). Protein classification "
+        "with multiple algorithms. Panhellenic Conference on Informatics, 448-456.",
+        identifier="protein",
+    ),
     "human": _Entry(_XU, label_count=14, train_rows=1862),
-    "medical": _Entry("Pestian et al. (2007)."),
+    "medical": _Entry(
+        "J. P. Pestian et al. (2007). A shared task involving multi-label classification of "
+        "clinical free text. BioNLP, 97-104."
+    ),
     "plant": _Entry(_XU, label_count=12, train_rows=588),
-    "yeast": _Entry("Elisseeff and Weston (2001)."),
+    "yeast": _Entry(
+        "A. Elisseeff and J. Weston (2001). A kernel method for multi-labelled classification. "
+        "Advances in Neural Information Processing Systems 14, 681-687."
+    ),
 }
 
 

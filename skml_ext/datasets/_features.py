@@ -8,8 +8,8 @@ from skml_ext._types import Matrix
 from skml_ext.datasets._files import file_error, quoted, warn_about
 from skml_ext.datasets._flags import flag_value, word_for_one
 from skml_ext.datasets._indicators import Indicators, column_values, expand
-from skml_ext.datasets._spelling import merge_spellings
 from skml_ext.datasets._table import Column, Table
+from skml_ext.datasets._words import is_prose, merge_spellings
 
 _FEWEST_IDENTIFIERS = 20
 
@@ -27,14 +27,21 @@ def encode_features(tables: Sequence[Table]) -> tuple[list[Matrix], list[str]]:
 def _plan(tables: Sequence[Table], group: Sequence[Column]) -> Indicators:
     """How to encode one feature, given its column in each table."""
     name = group[0].name
-    if all(column.categories is None for column in group):
+    if not any(column.categories for column in group):
         return Indicators([name], {})
+    if not group[0].declared and is_prose(name, len(group[0].categories or ()), tables[0].n_rows):
+        warn_about(
+            tables[0].path,
+            f"left out {quoted(name)}: it holds identifiers or free text. If they are categories, "
+            f"pass categorical=[{name!r}].",
+        )
+        return Indicators([], {})
     _refuse_numbers(tables, group)
     categories = list(dict.fromkeys(c for column in group for c in column.categories or ()))
     if one := word_for_one(categories):
         title = name if one == "1" else f"{name}={one}"
         return Indicators([title], {c: 0 for c in categories if flag_value(c)})
-    if all(table.declared for table in tables):
+    if group[0].declared:
         _warn_if_identifier(tables[0], group[0])
         spelling = dict(zip(categories, categories, strict=True))
     else:
@@ -50,7 +57,7 @@ def _plan(tables: Sequence[Table], group: Sequence[Column]) -> Indicators:
 def _refuse_numbers(tables: Sequence[Table], group: Sequence[Column]) -> None:
     for table, column in zip(tables, group, strict=True):
         if column.categories is None:
-            other = next(t for t, c in zip(tables, group, strict=True) if c.categories is not None)
+            other = next(t for t, c in zip(tables, group, strict=True) if c.categories)
             raise file_error(
                 table.path,
                 f"column {quoted(column.name)} holds numbers here, but categories in {other.path}.",

@@ -36,6 +36,8 @@ def expand(cells: Matrix, columns: Sequence[Column], plans: Sequence[Indicators]
     shape = (cells.shape[0], int(starts[-1]))
     sources, targets, recoded = [], [], []
     for column, plan, start in zip(columns, plans, starts.tolist(), strict=False):
+        if not plan.names:
+            continue
         offsets = [plan.offsets.get(category, -1) for category in column.categories or ()]
         if column.categories is None or (offsets == [-1, 0] and len(plan.names) == 1):
             sources.append(column.position)

@@ -9,10 +9,10 @@ from numbers import Integral
 from os import PathLike as OsPath
 from pathlib import Path
 from typing import TypeAlias
-from unicodedata import normalize
 from xml.etree import ElementTree
 
 from skml_ext.datasets._files import PathLike, file_error, quoted, without_gzip_suffix
+from skml_ext.datasets._words import loosely
 
 Labels: TypeAlias = PathLike | Iterable[str] | None
 Names: TypeAlias = str | Iterable[str] | None
@@ -96,11 +96,6 @@ def _label_names(labels: PathLike | Iterable[str]) -> list[str]:
     if repeated := [name for name, count in Counter(names).items() if count > 1]:
         raise ValueError(f"labels names {quoted(*repeated)} more than once.")
     return names
-
-
-def loosely(name: str) -> str:
-    """What is left of a name when letter case, spacing and Unicode composition do not count."""
-    return " ".join(normalize("NFKC", name).casefold().split())
 
 
 def find_columns(path: Path, names: Sequence[str], wanted: Sequence[str], role: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ class Column(NamedTuple):
     name: str
     position: int
     categories: tuple[str, ...] | None = None
+    # Declared categories are taken as they are. Others are whatever text occurs, perhaps prose.
+    declared: bool = False
 
 
 @dataclass(frozen=True)
@@ -25,9 +28,13 @@ class Table:
     features: list[Column]
     labels: list[Column]
     line_of_row: Callable[[int], int]
-    # ARFF declares categories. In CSV they are whatever text occurs, and may be tags or prose.
-    declared: bool
+    may_hold_tags: bool = False
 
     @property
     def n_rows(self) -> int:
         return self.cells.shape[0]
+
+
+def seconds_since_1970(moment: datetime) -> float:
+    """A date as a cell holds it. Without a time zone it is UTC, the same on every machine."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
