@@ -1,0 +1,49 @@
+"""Hand jobs to joblib, and outlive a worker that crashes."""
+
+from collections.abc import Generator, Sequence
+
+from joblib import Parallel, delayed, effective_n_jobs
+
+from skml_ext.experiment.jobs import Failure, Job, Outcome, run_job
+
+Finished = Generator[tuple[str, Outcome | Failure], None, None]
+
+
+def run_jobs(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
+    """Yield each job's key and result as it finishes.
+
+    Our estimators run in threads, which start at once and compile each kernel once. Others may
+    hold the GIL or crash, and get processes. A backend that the caller chose overrides both.
+    """
+    for threaded in (True, False):
+        if batch := [job for job in jobs if job.threaded == threaded]:
+            yield from _run_or_find_culprit(batch, n_jobs)
+
+
+def _run_or_find_culprit(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
+    """A crash loses every running job, so try each method alone to see whose fault it was."""
+    left = {job.key: job for job in jobs}
+    try:
+        for key, result in _run(jobs, n_jobs):
+            del left[key]
+            yield key, result
+    except Exception as error:
+        by_method: dict[tuple[int, int], list[Job]] = {}
+        for job in left.values():
+            by_method.setdefault((id(job.estimator), id(job.X)), []).append(job)
+        if len(by_method) == 1:
+            yield from ((key, Failure.of(error)) for key in left)
+        else:
+            for group in by_method.values():
+                yield from _run_or_find_culprit(group, n_jobs)
+
+
+def _run(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
+    parallel = Parallel(
+        n_jobs=n_jobs,
+        prefer="threads" if jobs[0].threaded else "processes",
+        batch_size=1,
+        return_as="generator_unordered",
+    )
+    shares_machine = effective_n_jobs(n_jobs) > 1
+    return parallel(delayed(run_job)(job, shares_machine) for job in jobs)

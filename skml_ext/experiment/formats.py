@@ -1,0 +1,128 @@
+"""A table of text, and its forms in Markdown, LaTeX, CSV and the terminal. Names stay text."""
+
+import re
+from dataclasses import dataclass
+
+import pandas as pd
+import rich.box
+import rich.table
+from rich.text import Text
+
+from skml_ext._text import printable
+
+_LATEX = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # After a line break, LaTeX reads [ and * as options of the break.
+    | {character: f"{{{character}}}" for character in "[]*"}
+    | {character: f"${character}$" for character in "<>|"}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"±": r"$\pm$", "↑": r"$\uparrow$", "↓": r"$\downarrow$"}
+)
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`spread` and `published` follow the figure in `text`, less prominently."""
+
+    text: str
+    spread: str = ""
+    published: str = ""
+    best: bool = False
+
+    @property
+    def tail(self) -> str:
+        spread = f" ±{self.spread}" if self.spread else ""
+        return spread + (f" ({self.published})" if self.published else "")
+
+
+@dataclass(frozen=True)
+class Table:
+    """The first column holds names; `prose` says that the others hold text, not figures."""
+
+    title: str
+    header: list[str]
+    rows: list[list[Cell]]
+    note: str = ""
+    prose: bool = False
+
+
+def markdown(table: Table) -> str:
+    def escape(text: str) -> str:
+        return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
+
+    rows = [
+        [escape(name) for name in table.header],
+        [":--", *["--:"] * (len(table.header) - 1)],
+        *(
+            [(f"**{escape(c.text)}**" if c.best else escape(c.text)) + c.tail for c in row]
+            for row in table.rows
+        ),
+    ]
+    lines = [f"| {' | '.join(row)} |" for row in rows]
+    return "\n".join([f"### {escape(table.title)}", "", *lines, "", escape(table.note), ""])
+
+
+def latex(table: Table) -> str:
+    def escape(text: str) -> str:
+        return printable(text).translate(_LATEX)
+
+    def figure(cell: Cell) -> str:
+        text = rf"\textbf{{{escape(cell.text)}}}" if cell.best else escape(cell.text)
+        return text + (rf"{{\scriptsize{escape(cell.tail)}}}" if cell.tail else "")
+
+    return "\n".join(
+        [
+            r"\begin{table*}",
+            r"\centering\small",
+            rf"\caption{{{escape(f'{table.title}. {table.note}')}}}",
+            rf"\begin{{tabular}}{{l{'r' * (len(table.header) - 1)}}}",
+            r"\toprule",
+            " & ".join(map(escape, table.header)) + r" \\",
+            r"\midrule",
+            *(" & ".join(map(figure, row)) + r" \\" for row in table.rows),
+            r"\bottomrule",
+            r"\end{tabular}",
+            r"\end{table*}",
+            "",
+        ]
+    )
+
+
+def terminal(table: Table) -> rich.table.Table:
+    shown = rich.table.Table(
+        title=Text(printable(table.title), style="bold"),
+        caption=Text(printable(table.note), style="dim"),
+        title_justify="left",
+        caption_justify="left",
+        box=rich.box.SIMPLE_HEAD,
+        pad_edge=False,
+        collapse_padding=True,
+    )
+    for position, name in enumerate(table.header):
+        is_text = table.prose or position == 0
+        shown.add_column(
+            Text(printable(name)), justify="left" if is_text else "right", overflow="fold"
+        )
+    for row in table.rows:
+        shown.add_row(
+            *(
+                Text.assemble((printable(cell.text), "bold" * cell.best), (cell.tail, "dim"))
+                for cell in row
+            )
+        )
+    return shown
+
+
+def csv_text(frame: pd.DataFrame) -> str:
+    """CSV in which an apostrophe keeps a spreadsheet from reading a name as a formula."""
+
+    def inert(value: object) -> object:
+        if not isinstance(value, str):
+            return value
+        return re.sub(r"^(?=\s*[=+\-@])", "'", printable(value))
+
+    names = frame.select_dtypes(exclude="number")
+    safe = {
+        column: frame[column].map({v: inert(v) for v in set(frame[column])}) for column in names
+    }
+    return str(frame.assign(**safe).to_csv(index=False, lineterminator="\n"))

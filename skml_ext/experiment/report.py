@@ -1,0 +1,175 @@
+"""The report: one self-contained page."""
+
+import io
+import warnings
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Any
+
+import matplotlib
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+from matplotlib.figure import Figure
+
+from skml_ext._text import printable
+from skml_ext.experiment import claims, plots, published, tables, wording
+from skml_ext.experiment.formats import Table
+from skml_ext.experiment.papers import SETTINGS
+from skml_ext.experiment.phrases import listed
+from skml_ext.experiment.results import Results
+
+_METRIC_GROUPS = {
+    "Ranking of each row's labels": ("average_precision", "ranking_loss", "one_error", "coverage"),
+    "Example-based": (
+        "hamming_loss",
+        "subset_accuracy",
+        *(f"example_{name}" for name in ("accuracy", "precision", "recall", "f1")),
+    ),
+    "Label-based, micro-averaged": ("precision_micro", "recall_micro", "f1_micro", "auc_micro"),
+    "Label-based, macro-averaged": (
+        *(f"{name}_macro" for name in ("precision", "recall", "f1", "auc", "pr_auc")),
+    ),
+}
+# Text stays text, so the browser finds a font for any script.
+_STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "skml-ext", "text.usetex": False}
+_NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
+_MARGINS = {"left": 0.13, "right": 0.97, "bottom": 0.12, "top": 0.97}
+
+
+@dataclass(frozen=True)
+class Picture:
+    svg: Markup
+    caption: str
+
+
+@dataclass
+class Section:
+    title: str
+    lead: str = ""
+    cautions: list[str] = field(default_factory=list)
+    tables: list[Table] = field(default_factory=list)
+    pictures: list[Picture] = field(default_factory=list)
+    folded: dict[str, list[Table]] = field(default_factory=dict)
+
+
+def render(results: Results) -> str:
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        sections = _paper_sections(results) if results.record.papers else _sections(results)
+    environment = Environment(
+        loader=PackageLoader("skml_ext.experiment", "."),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
+    )
+    return environment.get_template("report.html.jinja").render(
+        title=_title(results.record.papers),
+        record=results.record,
+        verdict=results.verdict(),
+        failures=wording.failure_lines(results),
+        judgements=claims.judge(results) if results.record.papers else [],
+        papers=published.PAPERS,
+        sections=sections,
+        settings=tables.settings_table(results),
+    )
+
+
+def _title(papers: Sequence[str]) -> str:
+    if not papers:
+        return "Comparison of multi-label methods"
+    return "Reproduction of " + listed([f"the {published.PAPERS[paper]}" for paper in papers])
+
+
+def _sections(results: Results) -> list[Section]:
+    several = len(results.datasets) > 1
+    sections = [_across_datasets(results)] if several else []
+    for dataset, main in zip(results.datasets, tables.main_tables(results), strict=True):
+        methods = list(results.outcomes(dataset))
+        section = _dataset_section(results, dataset if several else "Results", dataset, methods)
+        section.lead = wording.dataset_verdict(results, dataset) if several else ""
+        section.tables.append(main)
+        if len(methods) > 1 and (leader := wording.leader(results, dataset)):
+            section.tables.append(tables.tests_table(results, dataset, leader))
+            if not several:
+                section.tables.append(tables.wins_table(results, leader))
+        sections.append(section)
+    return sections
+
+
+def _across_datasets(results: Results) -> Section:
+    ranking = results.ranking()
+    section = Section("Across data sets")
+    if len(ranking.mean_ranks) > 1:
+        best = ranking.mean_ranks.index[0]
+        section.tables = [tables.ranks_table(results), tables.wins_table(results, best)]
+    if ranking.p_value is not None:
+        caption = (
+            f"Critical-difference diagram (Friedman test, p: {tables.p_text(ranking.p_value)}). "
+            "A bar joins methods with no clear difference by Nemenyi's test at the 5% level."
+        )
+        height = 1.4 + 0.2 * len(ranking.mean_ranks)
+        svg = _svg(partial(plots.plot_critical_difference, results), (5, height), tight=True)
+        section.pictures.append(Picture(svg, caption))
+    return section
+
+
+def _paper_sections(results: Results) -> list[Section]:
+    sections = [Section("Measured beside published", tables=tables.paper_tables(results))]
+    if "MaxLDBP" in results.outcomes("yeast"):
+        sections[0].tables.append(tables.paper_wins_table(results))
+        sections[0].tables.sort(key=lambda table: not table.title.startswith("MaxLDBP"))
+    designs = published.figures_of(results.record.papers)[["paper", "protocol", "run_on"]]
+    for paper, protocol, dataset in designs.drop_duplicates().itertuples(index=False):
+        if dataset in results.datasets:
+            finished = results.outcomes(dataset)
+            methods = [s.method for s in SETTINGS[paper, protocol] if s.method in finished]
+            title = f"{published.PAPERS[paper]}: {dataset}"
+            sections.append(_dataset_section(results, title, dataset, methods))
+    return sections
+
+
+def _dataset_section(results: Results, title: str, dataset: str, methods: Sequence[str]) -> Section:
+    section = Section(title, cautions=wording.cautions(results, dataset))
+    if not methods:
+        return section
+    drawings: dict[Any, str] = {
+        plots.plot_quality_time: "Quality against time. Times leave out kernel compilation.",
+        plots.plot_roc: "Micro-averaged ROC curves.",
+    }
+    outcomes = results.outcomes(dataset)
+    if any(len(outcomes[method][0].loss_curve) for method in methods):
+        drawings[plots.plot_convergence] = (
+            "Convergence in the first run. Each network has its own error function: compare "
+            "where the curves level off, not how low they go."
+        )
+    for plot, caption in drawings.items():
+        svg = _svg(partial(plot, results, dataset, methods=methods), (5.4, 4.1))
+        section.pictures.append(Picture(svg, caption))
+
+    grouped = {name for names in _METRIC_GROUPS.values() for name in names}
+    added = [name for name in results.metrics if name not in grouped]
+    groups = {**_METRIC_GROUPS, "Added metrics": added, "Time": ("fit_time", "predict_time")}
+    section.folded = {
+        "All metrics and times": [
+            tables.summary_table(results, dataset, names, name, methods)
+            for name, names in groups.items()
+            if names
+        ],
+        "Results for each label": tables.label_tables(results, dataset, methods),
+    }
+    return section
+
+
+def _svg(draw: Callable[..., Any], size: tuple[float, float], tight: bool = False) -> Markup:
+    # Fixed margins: a layout engine would draw the figure twice.
+    figure = Figure(figsize=size)
+    draw(ax=figure.subplots(gridspec_kw=_MARGINS))
+    buffer = io.StringIO()
+    figure.savefig(
+        buffer, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if tight else None
+    )
+    document = buffer.getvalue()
+    return Markup(document[document.index("<svg") :])

@@ -1,0 +1,99 @@
+"""`reproduce`: rerun the comparisons of the two papers."""
+
+from collections.abc import Iterable
+
+from skml_ext._types import Seed
+from skml_ext.experiment import published
+from skml_ext.experiment.methods import build
+from skml_ext.experiment.options import check_options
+from skml_ext.experiment.papers import SETTINGS
+from skml_ext.experiment.phrases import listed
+from skml_ext.experiment.plan import Task
+from skml_ext.experiment.problem import Problem
+from skml_ext.experiment.record import RunRecord
+from skml_ext.experiment.results import Results
+from skml_ext.experiment.runner import run_tasks
+from skml_ext.experiment.store import PathLike
+
+
+def reproduce(
+    paper: str | None = None,
+    *,
+    out: PathLike | None = None,
+    data_home: PathLike | None = None,
+    download: bool = False,
+    repeats: int | None = None,
+    n_jobs: int | None = -1,
+    random_state: Seed = 0,
+    verbose: int = 0,
+    command: str | None = None,
+) -> Results:
+    """Measure every row of the papers' result tables.
+
+    Yeast is bundled. Human and Plant are left out, with a remark in `Results.record.remarks`,
+    unless they are in the data home or `download` is set.
+
+    Parameters
+    ----------
+    paper : {"maxldbp", "mlfam"}, optional
+        Both by default.
+    data_home, download
+        As in `skml_ext.datasets.load_dataset`.
+    repeats : int, optional
+        Seeds for every method that has randomness, in place of each one's own number.
+    out, n_jobs, random_state, verbose, command
+        As in `compare`, but on every core by default.
+
+    Returns
+    -------
+    Results
+        See its `published_vs_measured` and `to_html`.
+    """
+    seed = check_options(
+        repeats=1 if repeats is None else repeats, n_jobs=n_jobs, random_state=random_state
+    )
+    if paper is not None and paper not in published.PAPERS:
+        raise ValueError(f"Unknown paper {paper!r}. Choose {listed([*published.PAPERS], 'or')}.")
+    papers = [paper] if paper else list(published.PAPERS)
+    command = command or f"skml_ext.reproduce({paper!r}, repeats={repeats}, random_state={seed})"
+    record = RunRecord("average_precision", seed, command, papers)
+
+    designs = published.figures_of(papers)[["paper", "dataset", "protocol"]].drop_duplicates()
+    tasks: dict[tuple[str, str], Task] = {}
+    absent = []
+    for source, dataset, protocol in designs.itertuples(index=False):
+        name = published.run_name(dataset, protocol)
+        try:
+            once = _problem(dataset, protocol, seed, data_home, download)
+        except FileNotFoundError:
+            absent.append(dataset)
+            continue
+        for setting in SETTINGS[source, protocol]:
+            problem = once.repeated((repeats or setting.seeds) if setting.seeds else 1)
+            tasks[name, setting.method] = Task(
+                problem, setting.method, build(setting.estimator), setting.note, threaded=True
+            )
+    if absent:
+        record.remarks.append(_how_to_get(absent))
+    return run_tasks(list(tasks.values()), record, out, n_jobs, verbose)
+
+
+def _problem(
+    dataset: str, protocol: str, seed: int, data_home: PathLike | None, download: bool
+) -> Problem:
+    from skml_ext.datasets import load_dataset
+
+    def load(variant: str) -> Problem:
+        data = load_dataset(dataset, variant, data_home=data_home, download=download)
+        return Problem.of(published.run_name(dataset, protocol), data)
+
+    if protocol == "split":
+        return load("train").tested_on(load("test"))
+    return load("undivided").cross_validated(int(protocol.removeprefix("cv")), seed)
+
+
+def _how_to_get(datasets: Iterable[str]) -> str:
+    return (
+        f"Left out, because not found: {listed(list(datasets))}. Fetch with --download, or name "
+        "the folder that holds the data with --data-home."
+    )

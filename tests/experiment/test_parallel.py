@@ -1,0 +1,61 @@
+import os
+
+import pytest
+from joblib import parallel_config
+from sklearn.exceptions import FitFailedWarning
+from sklearn.linear_model import RidgeClassifier
+from threadpoolctl import threadpool_info
+
+from skml_ext.art import MLFAM
+from skml_ext.experiment import compare
+
+
+def ridge_that_first(action):
+    """The class is local, so that workers get it by value."""
+
+    class Ridge(RidgeClassifier):
+        def fit(self, X, y):
+            action()
+            return super().fit(X, y)
+
+    return Ridge()
+
+
+def test_threads_and_processes_match_a_serial_run(data, methods, figures):
+    def on_one_thread():
+        assert {pool["num_threads"] for pool in threadpool_info()} == {1}
+
+    methods = {**methods, "ML-FAM": MLFAM(), "threads": ridge_that_first(on_one_thread)}
+    parallel = compare(methods, data, cv=3, n_jobs=2)
+    assert parallel.failures.empty
+    assert figures(parallel) == figures(compare(methods, data, cv=3))
+
+
+def test_a_method_that_kills_its_worker_fails_alone(data):
+    methods = {"crash": ridge_that_first(lambda: os._exit(1)), "ridge": RidgeClassifier()}
+    with pytest.warns(FitFailedWarning, match="crash failed"):
+        results = compare(methods, data, cv=2, n_jobs=2)
+    assert set(results.failures.method) == {"crash"}
+    assert list(results.outcomes()) == ["ridge", "Label frequency"]
+
+
+def test_dask_matches_a_serial_run_although_a_worker_dies(data, methods, figures, tmp_path):
+    distributed = pytest.importorskip("distributed")
+    started, killed = tmp_path / "started", tmp_path / "killed"
+
+    def die_once_midway():
+        if started.exists() and not killed.exists():
+            killed.touch()
+            os._exit(1)
+        started.touch()
+
+    methods = {**methods, "dies": ridge_that_first(die_once_midway)}
+    options = {"n_workers": 2, "threads_per_worker": 1, "dashboard_address": None}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", silence_logs=50, **options) as cluster,
+        distributed.Client(cluster),
+        parallel_config(backend="dask"),
+    ):
+        results = compare(methods, data, cv=5)
+    assert killed.exists()
+    assert figures(results) == figures(compare(methods, data, cv=5))

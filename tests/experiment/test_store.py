@@ -1,0 +1,178 @@
+import errno
+import json
+import os
+import subprocess
+import sys
+import threading
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.linear_model import RidgeClassifier
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import FunctionTransformer
+
+from skml_ext import _version
+from skml_ext.experiment import compare, dispatch, load_results
+from skml_ext.experiment.fingerprint import fingerprint
+from skml_ext.metrics import Metric
+
+VERSION_1 = Path(__file__).with_name("version_1")
+
+
+@pytest.fixture
+def run(data, tmp_path, monkeypatch):
+    """Compare one estimator in a folder; returns the results and how many jobs were fitted."""
+    ran, run_job = [], dispatch.run_job
+    monkeypatch.setattr(dispatch, "run_job", lambda *a: ran.append(a) or run_job(*a))
+    monkeypatch.setattr("skml_ext.experiment.report.render", lambda results: "page")
+
+    def run(estimator=None, data=data, **options):
+        ran.clear()
+        methods = {"m": estimator or RidgeClassifier()}
+        return compare(methods, data, **{"cv": 2, "out": tmp_path, **options}), len(ran)
+
+    return run
+
+
+def test_a_rerun_fits_only_what_changed(run, data, monkeypatch):
+    first, fitted = run()
+    assert fitted == 4
+    again, fitted = run(metric="f1_micro")
+    assert fitted == 0
+    pd.testing.assert_frame_equal(again.scores, first.scores)
+    assert run(RidgeClassifier(alpha=2))[1] == 2
+    assert run(random_state=1)[1] == 4
+    assert run(cv=3)[1] == 6
+    X = data[0].copy()
+    X[60, 6] += 1e-9
+    assert run(data=(X, data[1]))[1] == 4
+    monkeypatch.setattr(_version, "__version__", "99")
+    assert run()[1] == 4
+
+
+def test_jobs_of_an_earlier_run_do_not_leak(run, tmp_path, figures):
+    run(RidgeClassifier(alpha=1e4), cv=3)
+    run()
+    assert figures(load_results(tmp_path)) == figures(run(out=None)[0])
+    assert pd.read_csv(tmp_path / "scores.csv").fold.max() == 1
+
+
+def test_lambdas_and_large_arrays_are_told_apart(run):
+    def scaled(function):
+        return make_pipeline(FunctionTransformer(function), RidgeClassifier())
+
+    def times(weights):
+        return scaled(lambda X: X * weights[2500])
+
+    weights = np.ones(5000)
+    run(times(weights))
+    assert run(times(weights.copy()))[1] == 0
+    weights[2500] = 2
+    assert run(times(weights))[1] == 2
+    run(scaled(lambda X: X + 1))
+    assert run(scaled(lambda X: X + 1))[1] == 0
+    assert run(scaled(lambda X: X + 2))[1] == 2
+    assert run(scaled(np.sqrt))[1] == run(scaled(np.log1p))[1] == 2
+
+
+def test_an_estimator_that_cannot_be_read_is_never_reused(run):
+    lock = threading.Lock()
+    model = make_pipeline(FunctionTransformer(lambda X: X + lock.locked()), RidgeClassifier())
+    run(model)
+    assert run(model)[1] == 2
+
+
+def test_a_fingerprint_is_the_same_in_another_process():
+    source = (
+        "import numpy as np, pandas as pd\n"
+        "from sklearn.svm import SVC\n"
+        "class Own(SVC):\n"
+        "    def fit(self, X, y): return 'a' in {'a', 'b', 'c'}\n"
+        "value = [Own(kernel=lambda a, b: np.dot(a, b)), {'x', 'y', 'z'}, np.log,\n"
+        "         np.random.RandomState(0), pd.DataFrame({'t': ['u', None]})]\n"
+    )
+    namespace = {"__name__": "__main__"}
+    exec(source.replace("class Own(SVC):", "class Own(SVC):\n    __module__ = 'own'"), namespace)
+    script = source + (
+        "Own.__module__ = 'own'\n"
+        "from skml_ext.experiment.fingerprint import fingerprint\n"
+        "print(fingerprint(value))"
+    )
+    environment = {**os.environ, "PYTHONHASHSEED": "1"}
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True, env=environment)
+    assert printed.strip() == fingerprint(namespace["value"])
+
+
+def test_damaged_jobs_are_fitted_again(run, tmp_path, figures):
+    first = run()[0]
+    cut, empty, flipped, _ = sorted((tmp_path / "jobs").iterdir())
+    cut.write_bytes(cut.read_bytes()[:500])
+    empty.write_bytes(b"")
+    content = bytearray(flipped.read_bytes())
+    content[len(content) // 2] ^= 1
+    flipped.write_bytes(content)
+    assert len(load_results(tmp_path).failures) == 3
+    again, fitted = run()
+    assert (fitted, figures(again)) == (3, figures(first))
+
+
+def test_a_full_disk_keeps_the_finished_jobs(run, tmp_path, monkeypatch, figures):
+    savez = np.savez
+
+    def fill_up(file, **arrays):
+        if len(list(tmp_path.glob("jobs/*.npz"))) == 2:
+            file.write(b"PK")
+            raise OSError(errno.ENOSPC, "No space left on device")
+        savez(file, **arrays)
+
+    with monkeypatch.context() as patch:
+        patch.setattr(np, "savez", fill_up)
+        with pytest.raises(OSError, match="No space"):
+            run()
+    assert len(list((tmp_path / "jobs").iterdir())) == 2
+    resumed, fitted = run()
+    assert (fitted, figures(resumed)) == (2, figures(run(out=None)[0]))
+
+
+@pytest.mark.parametrize("name", ["scores.csv", "report.html", "run.json"])
+def test_a_users_file_is_never_replaced(run, tmp_path, name):
+    (tmp_path / name).write_text("mine")
+    with pytest.raises((FileExistsError, ValueError), match="not written by skml-ext"):
+        run()
+    assert [path.read_text() for path in tmp_path.iterdir()] == ["mine"]
+
+
+def test_other_files_are_left_alone(run, tmp_path):
+    (tmp_path / "jobs").mkdir()
+    paths = [tmp_path / name for name in ("notes.txt", "published_vs_measured.csv", "jobs/a.npz")]
+    for path in paths:
+        path.write_text("mine")
+    run()
+    run(cv=3)
+    assert [path.read_text() for path in paths] == ["mine"] * 3
+
+
+def test_a_newer_format_is_refused(run, tmp_path):
+    run()
+    index = json.loads((tmp_path / "run.json").read_text())
+    (tmp_path / "run.json").write_text(json.dumps({**index, "version": 2}))
+    with pytest.raises(ValueError, match="Upgrade"):
+        load_results(tmp_path)
+
+
+def test_a_version_1_folder_still_opens():
+    results = load_results(VERSION_1)
+    saved = pd.read_csv(VERSION_1 / "scores.csv")
+    keys = list(saved)[:-1]
+    both = saved.merge(results.scores, on=keys, how="left")
+    np.testing.assert_allclose(both.value_x, both.value_y)
+    assert "ridge" in results.to_html()
+
+
+def test_a_new_metric_needs_no_refit():
+    errors = Metric(lambda truth, predicted: (truth != predicted).mean(), "Errors", False, False)
+    results = load_results(VERSION_1).with_metric("errors", errors)
+    assert results.summary().errors.tolist() == results.summary().hamming_loss.tolist()
+    assert results.tests("errors").equals(results.tests("hamming_loss"))

@@ -1,0 +1,140 @@
+import signal
+import subprocess
+import sys
+
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn.datasets import make_multilabel_classification
+
+from skml_ext.cli import main
+
+RIDGE = "sklearn.linear_model.RidgeClassifier"
+
+STOPPER = """
+import os, pathlib
+from sklearn.ensemble import ExtraTreesClassifier
+
+class Trees(ExtraTreesClassifier):
+    def fit(self, X, y):
+        if "STOP_WITH" in os.environ and len(list(pathlib.Path("out/jobs").iterdir())) > 3:
+            os.kill(os.getpid(), int(os.environ["STOP_WITH"]))
+        return super().fit(X, y)
+"""
+
+
+@pytest.fixture(autouse=True)
+def files(tmp_path, monkeypatch):
+    X, y = make_multilabel_classification(90, 6, n_classes=3, random_state=0)
+    frame = pd.DataFrame(np.hstack([X, y]).astype(int), columns=[*"uvwxyz", *"abc"])
+    frame[:60].to_csv(tmp_path / "train.csv", index=False)
+    frame[60:].to_csv(tmp_path / "test.csv", index=False)
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(sys, "path", list(sys.path))
+
+
+def arguments(*extra, methods=RIDGE):
+    return ["compare", "train.csv", "--labels", "a,b,c", "--jobs=1", "--methods", methods, *extra]
+
+
+def figures(folder):
+    scores = pd.read_csv(f"{folder}/scores.csv")
+    return scores[~scores.metric.str.endswith("_time")]
+
+
+def test_compare_prints_a_table_and_writes_the_reports(tmp_path, capsys):
+    assert main(arguments("--test", "test.csv", "--out", "out")) == 0
+    printed = capsys.readouterr().out
+    assert "60 training and 30 test rows" in printed
+    assert "Label frequency" in printed
+    page = (tmp_path / "out/report.html").read_text(encoding="utf-8")
+    assert "skml-ext compare train.csv --labels a,b,c" in page
+
+
+def test_several_data_sets(capsys):
+    assert main(arguments("test.csv", "--cv", "3")) == 0
+    assert "Across 2 data sets" in capsys.readouterr().out
+
+
+def test_a_catalogue_split(capsys):
+    assert main(["compare", "yeast", "--split", "--jobs=1", "--methods", RIDGE]) == 0
+    assert "1,500 training and 917 test rows" in capsys.readouterr().out
+
+
+def test_a_failed_method_sets_the_exit_status(capsys):
+    assert main(arguments("--cv", "2", methods=f"{RIDGE},bad={RIDGE}(alpha=-1)")) == 1
+    printed = capsys.readouterr()
+    assert "RidgeClassifier has the best" in printed.out
+    assert printed.err.count("bad failed on train in 2 of 2 runs") == 1
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130)])
+def test_a_stopped_run_resumes_to_the_same_scores(tmp_path, monkeypatch, capsys, name, status):
+    (tmp_path / "stopper.py").write_text(STOPPER)
+    command = arguments("--cv", "4", methods="stopper.Trees(3)")
+    with monkeypatch.context() as patch:
+        patch.setenv("STOP_WITH", str(int(getattr(signal, name))))
+        stopped = subprocess.run(
+            [sys.executable, "-m", "skml_ext", *command, "--out", "out"],
+            capture_output=True,
+            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        )
+    assert stopped.returncode == status
+    assert b"Traceback" not in stopped.stderr
+    assert main([*command, "--out", "out"]) == main([*command, "--out", "whole"]) == 0
+    assert "(4 reused)" in capsys.readouterr().err
+    pd.testing.assert_frame_equal(figures("out"), figures("whole"))
+
+
+def test_scheduler(capsys):
+    distributed = pytest.importorskip("distributed")
+    options = {"processes": False, "protocol": "tcp", "dashboard_address": None, "n_workers": 1}
+    with distributed.LocalCluster(host="127.0.0.1", threads_per_worker=2, **options) as cluster:
+        address = cluster.scheduler_address
+        assert (
+            main(
+                [
+                    "compare",
+                    "train.csv",
+                    "--label-count=3",
+                    "--methods",
+                    RIDGE,
+                    "--cv=2",
+                    "--scheduler",
+                    address,
+                ]
+            )
+            == 0
+        )
+        assert cluster.scheduler.n_tasks == 4
+    assert "RidgeClassifier" in capsys.readouterr().out
+
+
+def test_describe(capsys):
+    assert main(["describe", "yeast"]) == 0
+    assert "4.237" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        (["compare", "absent.arff"], "absent.arff"),
+        (["compare", "emotions", "--data-home", "nowhere"], "download"),
+        (["describe", "train.csv", "--labels", "nope"], "nope"),
+        (["reproduce", "other"], "Unknown paper"),
+        (["reproduce", "--repeats", "0"], "repeats"),
+        (arguments(methods="nope\x1b"), "nope\\x1b"),
+        (arguments("--cv", "2", "--test", "test.csv"), "only one of"),
+        (arguments("--cv", "100"), "60 rows"),
+        (arguments("--cv", "many"), "--cv"),
+        (arguments("--seed", "-1"), "random_state"),
+        (arguments("--out", "test.csv"), "is a file"),
+        (arguments("train.csv"), "twice"),
+        (arguments("--test", "./train.csv"), "training data"),
+        (arguments("--split"), "catalogue"),
+    ],
+)
+def test_bad_input_gets_a_message(capsys, command, message):
+    assert main(command) == 2
+    assert message in capsys.readouterr().err
