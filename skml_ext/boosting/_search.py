@@ -85,7 +85,8 @@ class Booster:
         factors = (growth / (totals * growth).sum()).astype(np.float32)
         for rows, block_factors in zip((*blocks, others), factors, strict=True):
             _kernels.reweigh(self._weights, rows, block_factors)
-        return np.log(growth[:-1, 1, : self._n_labels])
+        logs = np.log(smoothed[:-1, :, : self._n_labels])
+        return (logs[:, 0] - logs[:, 1]) / 2
 
     def _sum(self, rows: Array) -> Array:
         totals = np.zeros((2, len(self._weights) * LANES))

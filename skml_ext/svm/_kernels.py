@@ -1,4 +1,4 @@
-"""Coordinate descent on Rank-SVM's dual.
+"""Block coordinate descent on Rank-SVM's dual.
 
 A row has one variable for each pair of a relevant and an irrelevant label, from 0 to the row's cap.
 Its coefficient for a label is the sum of its variables where that label is the relevant one, less
@@ -10,8 +10,12 @@ from typing import NamedTuple
 import numpy as np
 
 from skml_ext._jit import kernel, subroutine
-from skml_ext._simd import LANES, fma, load, store
+from skml_ext._simd import LANES, fma, greater, lane_sum, load, maximum, minimum, splat, store
 from skml_ext._types import Array
+
+# A score so low that the variables in the padding stay at 0.
+_PADDING_SCORE = -1e30
+_MOST_NEWTON_STEPS = 30
 
 
 class Pairs(NamedTuple):
@@ -19,90 +23,143 @@ class Pairs(NamedTuple):
     n_relevant: Array
     caps: Array
     starts: Array  # of each row's variables
-    variables: Array
+    variables: Array  # for each relevant label, the irrelevant ones, padded to whole vectors
 
 
 @subroutine
-def _row_losses(pairs: Pairs, row: int, ranked: Array) -> tuple[float, float]:
-    """The row's hinge loss and its share of the duality gap, from its scores in label order."""
-    n_relevant = pairs.n_relevant[row]
-    lower = ranked[n_relevant:]
-    loss = covered = 0.0
+def _arrange(pairs: Pairs, row: int, scores: Array, ranked: Array) -> int:
+    """Copy a row's scores in its label order, and return how many variables a relevant one has."""
+    n_labels = pairs.labels.shape[1]
+    for place in range(n_labels):
+        ranked[place] = scores[pairs.labels[row, place]]
+    store(ranked, n_labels, splat(_PADDING_SCORE))
+    return (pairs.starts[row + 1] - pairs.starts[row]) // max(pairs.n_relevant[row], 1)
+
+
+@subroutine
+def _row_losses(pairs: Pairs, row: int, ranked: Array, width: int) -> tuple[float, float]:
+    """The row's hinge loss and its share of the duality gap."""
+    n_relevant, cap = pairs.n_relevant[row], pairs.caps[row]
+    loss = gap = splat(0.0)
     for upper in range(n_relevant):
-        variables = pairs.variables[pairs.starts[row] + upper * len(lower) :]
-        for other in range(len(lower)):
-            violation = 1 - ranked[upper] + lower[other]
-            loss += max(violation, 0.0)
-            covered += variables[other] * violation
-    return pairs.caps[row] * loss, pairs.caps[row] * loss - covered
+        for at in range(0, width, LANES):
+            variables = load(pairs.variables, pairs.starts[row] + upper * width + at)
+            violations = load(ranked, n_relevant + at) + (1 - ranked[upper])
+            hinges = maximum(violations, 0.0)
+            loss += hinges
+            gap += fma(cap - variables, hinges, variables * (hinges - violations))
+    return cap * lane_sum(loss), lane_sum(gap)
 
 
 @kernel
 def measure(pairs: Pairs, rows: Array, scores: Array) -> tuple[float, float]:
     """The hinge loss and the duality gap of some rows."""
-    ranked = np.empty(pairs.labels.shape[1])
+    ranked = np.empty(pairs.labels.shape[1] + LANES, dtype=np.float32)
     loss = gap = 0.0
     for at in range(len(rows)):
-        for place in range(len(ranked)):
-            ranked[place] = scores[at, pairs.labels[rows[at], place]]
-        row_loss, row_gap = _row_losses(pairs, rows[at], ranked)
+        width = _arrange(pairs, rows[at], scores[at], ranked)
+        row_loss, row_gap = _row_losses(pairs, rows[at], ranked, width)
         loss += row_loss
         gap += row_gap
     return loss, gap
 
 
 @subroutine
-def _descend_row(pairs: Pairs, row: int, curvature: float, ranked: Array, moves: Array) -> None:
-    """Optimise each of the row's variables in turn, adding the coefficients' changes to `moves`."""
-    n_relevant, cap, rate = pairs.n_relevant[row], pairs.caps[row], 0.5 / curvature
-    lower, lower_moves = ranked[n_relevant:], moves[n_relevant:]
+def _total_step(variables: Array, targets: Array, cap: float) -> float:
+    """The t by which the variables grow in all when each moves to clip(target − t, 0, cap).
+
+    The equation is piecewise linear: Newton's method, with bisection as a safeguard.
+    """
+    step = low = high = tolerance = 0.0
+    for attempt in range(_MOST_NEWTON_STEPS):
+        growth = free = size = splat(0.0)
+        for at in range(0, len(variables), LANES):
+            moved = minimum(maximum(load(targets, at) - step, 0.0), cap)
+            growth += moved - load(variables, at)
+            free += greater(moved, 0.0) * greater(cap, moved)
+            size += moved
+        excess = lane_sum(growth) - step
+        if attempt == 0:
+            low, high, tolerance = min(excess, 0.0), max(excess, 0.0), 1e-3 * abs(excess)
+        if abs(excess) <= tolerance + 1e-7 * lane_sum(size):
+            break
+        low, high = (step, high) if excess > 0 else (low, step)
+        step += excess / (1 + lane_sum(free))
+        if attempt > 0 and not low < step < high:
+            step = (low + high) / 2
+    return step
+
+
+@subroutine
+def _descend_row(
+    pairs: Pairs, row: int, curvature: float, ranked: Array, targets: Array, moves: Array
+) -> None:
+    """Optimise the variables of each relevant label together, and note the coefficients' moves.
+
+    They all pull on that label's score, so one at a time would take about a pass per label.
+    """
+    n_relevant, cap, width = pairs.n_relevant[row], pairs.caps[row], len(targets)
+    for at in range(0, width, LANES):
+        store(moves, n_relevant + at, splat(0.0))
     for upper in range(n_relevant):
-        variables = pairs.variables[pairs.starts[row] + upper * len(lower) :]
-        score = ranked[upper]
-        for other in range(len(lower)):
-            old, violation = variables[other], 1 - score + lower[other]
-            if (old == 0 and violation <= 0) or (old == cap and violation >= 0):
-                continue
-            variables[other] = min(max(old + rate * violation, 0.0), cap)
-            step = np.float64(variables[other]) - old
-            score += step * curvature
-            lower[other] -= step * curvature
-            moves[upper] += step
-            lower_moves[other] -= step
-        ranked[upper] = score
+        start = pairs.starts[row] + upper * width
+        variables = pairs.variables[start : start + width]
+        for at in range(0, width, LANES):
+            violations = load(ranked, n_relevant + at) + (1 - ranked[upper])
+            target = fma(violations, 1 / curvature, load(variables, at))
+            store(targets, at, target + load(moves, n_relevant + at))
+        step = _total_step(variables, targets, cap)
+        growth = splat(0.0)
+        for at in range(0, width, LANES):
+            moved = minimum(maximum(load(targets, at) - step, 0.0), cap)
+            change = moved - load(variables, at)
+            store(variables, at, moved)
+            store(moves, n_relevant + at, load(moves, n_relevant + at) - change)
+            growth += change
+        moves[upper] = lane_sum(growth)
 
 
 @kernel
 def descend(
-    pairs: Pairs, gram: Array, rows: Array, scores: Array, coefficients: Array, panels: Array
+    pairs: Pairs,
+    gram: Array,
+    penalty: float,
+    rows: Array,
+    scores: Array,
+    coefficients: Array,
+    panels: Array,
+    sums: Array,
 ) -> float:
     """Visit `rows`, whose current `scores` are given, and return the gap that they had.
 
-    `panels` is the float32 copy of `coefficients` that the next scores are computed from.
+    The kernel is `gram + penalty`. `panels` is the float32 copy of `coefficients` that the next
+    scores are computed from, and `sums` holds their sums over the rows.
     """
-    n_labels, width = pairs.labels.shape[1], scores.shape[1]
-    ranked, moves = np.empty(n_labels), np.empty(n_labels)
-    change = np.zeros(width, dtype=np.float32)
+    n_labels, stride = pairs.labels.shape[1], scores.shape[1]
+    scratch = np.empty((4, stride + LANES), dtype=np.float32)
+    ranked, targets, moves, change = scratch[0], scratch[1], scratch[2], scratch[3]
+    store(change, stride - LANES, splat(0.0))
     gap = 0.0
     for at in range(len(rows)):
-        row, labels = rows[at], pairs.labels[rows[at]]
-        for place in range(n_labels):
-            ranked[place], moves[place] = scores[at, labels[place]], 0.0
-        row_gap = _row_losses(pairs, row, ranked)[1]
-        if row_gap <= 0:
+        row = rows[at]
+        width = _arrange(pairs, row, scores[at], ranked)
+        row_gap = _row_losses(pairs, row, ranked, width)[1]
+        if row_gap == 0:
             continue
         gap += row_gap
-        _descend_row(pairs, row, np.float64(gram[row, row]), ranked, moves)
+        # Only the sigmoid kernel or rounding can make the diagonal negative.
+        curvature = max(gram[row, row], 0.0) + penalty
+        _descend_row(pairs, row, curvature, ranked, targets[:width], moves)
         for place in range(n_labels):
-            label = labels[place]
+            label = pairs.labels[row, place]
             change[label] = moves[place]
             coefficients[row, label] += moves[place]
+            sums[label] += moves[place]
             panels[label // LANES, row, label % LANES] = coefficients[row, label]
         for later in range(at + 1, len(rows)):
-            similarity = gram[row, rows[later]]
-            for start in range(0, width, LANES):
-                position = later * width + start
-                store(
-                    scores, position, fma(similarity, load(change, start), load(scores, position))
-                )
+            similarity = gram[row, rows[later]] + penalty
+            for start in range(0, stride, LANES):
+                position = later * stride + start
+                moved = fma(similarity, load(change, start), load(scores, position))
+                store(scores, position, moved)
     return gap

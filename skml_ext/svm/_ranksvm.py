@@ -15,7 +15,7 @@ from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting._margins import squash
 from skml_ext.neighbors._space import SCALE_RULE, Space, as_panels, multiply
 from skml_ext.svm._similarity import LARGEST, Similarity
-from skml_ext.svm._solver import count_pairs, solve
+from skml_ext.svm._solver import count_variables, solve
 from skml_ext.thresholds import LinearThreshold
 
 _BYTES_PER_SCORE = 80
@@ -33,8 +33,9 @@ class RankSVM(MultiLabelClassifier):
 
     Parameters
     ----------
-    C : float, default=1.0
-        The weight of the ranking loss.
+    C : "auto" or float, default="auto"
+        The weight of the ranking loss. That loss is a mean over a row's label pairs, so a fixed
+        C learns less the more labels there are: "auto" is a quarter of their number, at least 1.
     kernel : {"rbf", "poly", "linear", "sigmoid"}, default="rbf"
         As in `sklearn.svm.SVC`.
     degree : int, default=3
@@ -56,6 +57,7 @@ class RankSVM(MultiLabelClassifier):
 
     Attributes
     ----------
+    C_ : float
     objective_ : float
     duality_gap_ : float
         As a share of `objective_`.
@@ -73,7 +75,7 @@ class RankSVM(MultiLabelClassifier):
     """
 
     _rules = {
-        "C": number(1e-12, 1e12),
+        "C": one_of("auto") | number(1e-12, 1e12),
         "kernel": one_of("rbf", "poly", "linear", "sigmoid"),
         "degree": integer(1),
         "gamma": one_of("scale", "auto") | number(0, above=True),
@@ -85,7 +87,7 @@ class RankSVM(MultiLabelClassifier):
 
     def __init__(
         self,
-        C: float = 1.0,
+        C: float | str = "auto",
         kernel: str = "rbf",
         degree: int = 3,
         gamma: float | str = "scale",
@@ -111,10 +113,10 @@ class RankSVM(MultiLabelClassifier):
     def _fit(self, X: Matrix, Y: Array) -> None:
         if self.n_labels_ == 1:
             Y = np.hstack([Y, 1 - Y])
-        n_rows, n_pairs = len(Y), int(count_pairs(Y).sum())
+        n_rows, n_variables = len(Y), int(count_variables(Y).sum())
         require_memory(
-            4 * (n_rows**2 + n_pairs) + _BYTES_PER_SCORE * Y.size,
-            f"A kernel matrix of {n_rows:,} rows, with {n_pairs:,} label pairs,",
+            4 * (n_rows**2 + n_variables) + _BYTES_PER_SCORE * Y.size,
+            f"A kernel matrix of {n_rows:,} rows, with {Y.shape[1]:,} labels to rank in each,",
             "Fit on a sample of the rows, or use a method without a kernel.",
         )
         # With free biases, a shift changes nothing under these two kernels.
@@ -122,8 +124,9 @@ class RankSVM(MultiLabelClassifier):
         space = Space.learn(X, self.scale, may_shift=may_shift)
         self.rescaled_ = space.rescaled
         self.similarity_ = Similarity.over(space, self.kernel, self.gamma, self.degree, self.coef0)
+        self.C_ = max(1.0, self.n_labels_ / 4) if self.C == "auto" else float(self.C)
         progress = Progress(self, "epoch", self.max_iter)
-        solution = solve(self._gram(), Y, float(self.C), self.tol, self.max_iter, progress)
+        solution = solve(self._gram(), Y, self.C_, self.tol, self.max_iter, progress)
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
         self.n_iter_ = solution.n_epochs
         if solution.gap > self.tol:

@@ -5,12 +5,15 @@ from typing import NamedTuple
 import numpy as np
 
 from skml_ext._progress import Progress
+from skml_ext._simd import LANES, aligned_zeros
 from skml_ext._types import Array
 from skml_ext.neighbors._space import as_panels, multiply
 from skml_ext.svm import _kernels
 
 _BLOCK_ROWS = 64
+# The least penalty, as a share of the centred kernel's mean diagonal, and how far it may grow.
 _PENALTY = 0.05
+_PENALTY_RANGE = 1024
 
 
 class Solution(NamedTuple):
@@ -55,39 +58,39 @@ class _Problem:
         # With free biases, centring the kernel leaves the solution as it is, and it takes away
         # the large common part that would keep every step short.
         self._means = gram.mean(axis=1, dtype=np.float64)
-        self._offsets = self._means - self._means.mean() / 2
-        spread = float(np.mean(abs(gram.diagonal() - 2 * self._offsets)))
-        self._penalty = max(_PENALTY * spread, 1 / (C * len(Y)))
-        shifts = (self._offsets - self._penalty / 2).astype(np.float32)
-        gram -= shifts
-        gram -= shifts[:, None]
-        # Only the sigmoid kernel or rounding can leave less.
-        np.fill_diagonal(gram, np.maximum(gram.diagonal(), self._penalty))
+        offsets = (self._means - self._means.mean() / 2).astype(np.float32)
+        gram -= offsets
+        gram -= offsets[:, None]
+        self._least_penalty = max(_PENALTY * float(abs(gram.diagonal()).mean()), 1 / (C * len(Y)))
+        self._penalty = self._least_penalty
         self._coefficients = np.zeros(Y.shape)
         self._panels = as_panels(self._coefficients)
-        self._biases = np.zeros(self._n_labels)
+        self._sums, self._biases = np.zeros((2, self._n_labels))
 
     def run_epoch(self, random: np.random.Generator) -> float:
         """Visit every row once, and return an estimate of the relative gap."""
         order, gap = random.permutation(self._paired_rows), 0.0
+        state = self._coefficients, self._panels, self._sums
         for start in range(0, len(order), _BLOCK_ROWS):
             rows = order[start : start + _BLOCK_ROWS]
-            state = self._coefficients, self._panels
-            gap += _kernels.descend(
-                self._pairs, self._gram, rows, self._scores(rows, self._biases), *state
-            )
-        sums = self._coefficients.sum(axis=0)
-        self._biases += self._penalty * sums
-        # The optimum lies between half the sum of the variables and their whole sum.
-        return (gap + abs(sums).sum()) / (float(abs(self._coefficients).sum()) / 2 or 1)
+            scores = self._scores(rows, self._biases + self._penalty * self._sums)
+            gap += _kernels.descend(self._pairs, self._gram, self._penalty, rows, scores, *state)
+        self._biases += self._penalty * self._sums
+        imbalance = abs(self._sums).sum()
+        # A high penalty hurries the biases and slows the rest, so it follows whichever lags.
+        if imbalance > gap:
+            self._penalty = min(2 * self._penalty, _PENALTY_RANGE * self._least_penalty)
+        elif imbalance < gap / 4:
+            self._penalty = max(self._penalty / 2, self._least_penalty)
+        # The sum of the variables is from one to two times the optimum.
+        return (gap + imbalance) / (float(abs(self._coefficients).sum()) / 2 or 1)
 
     def solution(self, n_epochs: int) -> Solution:
-        coefficients, n_rows = self._coefficients, len(self._gram)
-        sums = coefficients.sum(axis=0)
+        coefficients, sums, n_rows = self._coefficients, self._sums, len(self._gram)
         scores, loss, gap = np.empty_like(coefficients), 0.0, 0.0
         for start in range(0, n_rows, _BLOCK_ROWS):
             rows = np.arange(start, min(start + _BLOCK_ROWS, n_rows))
-            block = self._scores(rows, self._biases - self._penalty * sums)
+            block = self._scores(rows, self._biases)
             block_loss, block_gap = _kernels.measure(self._pairs, rows, block)
             loss, gap = loss + block_loss, gap + block_gap
             scores[rows] = block[:, : self._n_labels]
@@ -105,18 +108,20 @@ class _Problem:
         return scores
 
 
-def count_pairs(Y: Array) -> Array:
+def count_variables(Y: Array) -> Array:
+    """How many variables each row stores, padding included."""
     n_relevant = Y.sum(axis=1, dtype=np.int64)
-    return n_relevant * (Y.shape[1] - n_relevant)
+    return n_relevant * -((n_relevant - Y.shape[1]) // LANES) * LANES
 
 
 def _make_pairs(Y: Array, C: float) -> _kernels.Pairs:
-    counts = count_pairs(Y)
-    starts = np.concatenate([[0], np.cumsum(counts)])
+    n_relevant = Y.sum(axis=1, dtype=np.int64)
+    n_pairs = n_relevant * (Y.shape[1] - n_relevant)
+    starts = np.concatenate([[0], np.cumsum(count_variables(Y))])
     return _kernels.Pairs(
         labels=np.argsort(1 - Y, axis=1, kind="stable").astype(np.uint32),
-        n_relevant=Y.sum(axis=1, dtype=np.int64),
-        caps=np.where(counts, C / np.maximum(counts, 1), 0).astype(np.float32),
+        n_relevant=n_relevant,
+        caps=np.where(n_pairs, C / np.maximum(n_pairs, 1), 0).astype(np.float32),
         starts=starts,
-        variables=np.zeros(starts[-1], dtype=np.float32),
+        variables=aligned_zeros(starts[-1]),
     )
