@@ -16,7 +16,7 @@ def read_arff(path: Path, selection: Selection, encoding: str) -> Table:
         relation, attributes = read_header(path, lines)
         names = [attribute.name for attribute in attributes]
         ignored = selection.ignored_positions(path, names)
-        labels = [p for p in selection.label_positions(path, names, relation) if p not in ignored]
+        labels = selection.label_positions(path, names, relation)
         for name, kind, line, _ in (attributes[position] for position in labels):
             if kind in ("string", "date"):
                 cause = f"label {quoted(name)} is a {kind}, but must hold {FLAG_SPELLINGS}."

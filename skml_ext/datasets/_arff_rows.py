@@ -1,7 +1,8 @@
 """Pass ARFF rows through liac-arff one at a time, and gather their values compactly."""
 
+import struct
 from array import array
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from datetime import datetime
 from itertools import chain
 from math import nan
@@ -15,7 +16,12 @@ import scipy.sparse as sp
 from skml_ext._types import Matrix
 from skml_ext.datasets._arff_syntax import Attribute, count_values, strptime_format, tidy_row
 from skml_ext.datasets._files import file_error, quoted
+from skml_ext.datasets._flags import first_non_binary
 from skml_ext.datasets._table import seconds_since_1970
+
+_BINARY = "{0,1}"
+# liac-arff has no dates, and converts a number much faster than it looks up a nominal value.
+_READ_AS = {"date": "string", _BINARY: "numeric"}
 
 
 def _import_liac_arff() -> ModuleType:
@@ -64,7 +70,7 @@ class RowReader:
     def __init__(self, path: Path, attributes: Sequence[Attribute]) -> None:
         self._path, self._attributes = path, attributes
         self._arff_error = _import_liac_arff().ArffException
-        self._kinds = ["string" if a.kind == "date" else a.kind for a in attributes]
+        self._kinds = [_READ_AS.get(a.kind, a.kind) for a in attributes]
         self._date_formats = {
             position: self._date_format(attribute)
             for position, attribute in enumerate(attributes)
@@ -72,10 +78,7 @@ class RowReader:
         }
         self._decoders: dict[bool, _Decoder] = {}
         self.line_numbers = array("q")
-
-    @property
-    def categories(self) -> list[tuple[str, ...] | None]:
-        return next(iter(self._decoders.values())).categories
+        self.categories: list[tuple[str, ...] | None] = []
 
     def read(self, lines: Iterator[tuple[int, str]]) -> Matrix:
         """An array if every row is dense, else a CSC matrix."""
@@ -91,24 +94,32 @@ class RowReader:
                 if is_sparse[-1]:
                     if row and len(row) != count_values(line):
                         raise ValueError("the row gives the same index twice.")
-                    self._append(stored, list(row.values()), row)
-                    indices.fromlist(list(row))
+                    stored.frombytes(self._packed(row.values(), row))
+                    indices.frombytes(struct.pack(f"{len(row)}i", *row))
                     row_ends.append(len(indices))
                 else:
-                    self._append(dense, row, range(width))
+                    dense.frombytes(self._packed(row, range(width)))
             except ValueError as error:
                 raise file_error(self._path, str(error), number) from None
             self.line_numbers.append(number)
         if not is_sparse:
             raise file_error(self._path, "there are no rows after @data.")
-        dense_rows = np.asarray(dense).reshape(-1, width)
-        if not any(is_sparse):
-            return dense_rows
-        cells = sp.csr_matrix((stored, indices, row_ends), shape=(len(row_ends) - 1, width))
-        if dense_rows.size:
-            file_order = np.argsort(np.argsort(is_sparse, kind="stable"))
-            cells = sp.vstack([sp.csr_matrix(dense_rows), cells], format="csr")[file_order]
-        return cells.tocsc()
+        cells = np.asarray(dense).reshape(-1, width)
+        if any(is_sparse):
+            sparse = sp.csr_matrix((stored, indices, row_ends), shape=(len(row_ends) - 1, width))
+            if cells.size:
+                file_order = np.argsort(np.argsort(is_sparse, kind="stable"))
+                sparse = sp.vstack([sp.csr_matrix(cells), sparse], format="csr")[file_order]
+            cells = sparse.tocsc()
+        self._check_binary(cells)
+        return cells
+
+    def _check_binary(self, cells: Matrix) -> None:
+        positions = [p for p, attribute in enumerate(self._attributes) if attribute.kind == _BINARY]
+        if stray := first_non_binary(cells[:, positions], allow_nan=True):
+            row, column, value = stray
+            cause = self._fault_in_value(f"{value:.15g}", positions[column])
+            raise file_error(self._path, str(cause), self.line_numbers[row])
 
     def _decode(self, line: str, *, sparse: bool) -> Any:
         if sparse not in self._decoders:
@@ -120,36 +131,36 @@ class RowReader:
                     f"the values declared for {quoted(attribute.name)} on line {attribute.line} "
                     "cannot be read. Check their quotes and backslashes."
                 ) from None
+            self.categories = [
+                ("0", "1") if attribute.kind == _BINARY else categories
+                for attribute, categories in zip(
+                    self._attributes, self._decoders[sparse].categories, strict=True
+                )
+            ]
         try:
             return self._decoders[sparse].decode(line)
         except (self._arff_error, ValueError):
             raise ValueError(self._fault_in(line, sparse=sparse)) from None
 
-    def _append(self, buffer: array, values: list[Any], positions: Any) -> None:
+    def _packed(self, values: Collection[Any], positions: Iterable[int]) -> bytes:
+        layout = f"{len(values)}d"
         try:
-            buffer.fromlist(values)
-        except TypeError:  # A missing value, a string or a date. The buffer is unchanged.
-            buffer.fromlist(
-                [
-                    nan
-                    if value is None
-                    else self._of_text(value, at)
-                    if type(value) is str
-                    else value
-                    for at, value in zip(positions, values, strict=True)
-                ]
-            )
+            return struct.pack(layout, *values)
+        except struct.error:  # A missing value, a string or a date.
+            return struct.pack(layout, *map(self._as_number, values, positions))
 
-    def _of_text(self, text: str, position: int) -> float:
-        """Seconds since 1970 for a date. A string is left out later, so its value is moot."""
+    def _as_number(self, value: float | str | None, position: int) -> float:
+        """A string attribute is left out later, so any number will do for it."""
+        if not isinstance(value, str):
+            return nan if value is None else value
         if position not in self._date_formats:
             return 0.0
         try:
-            moment = datetime.strptime(text, self._date_formats[position])
+            moment = datetime.strptime(value, self._date_formats[position])
         except ValueError:
             attribute = self._attributes[position]
             raise ValueError(
-                f"{quoted(text)} does not fit the date format of {quoted(attribute.name)}, "
+                f"{quoted(value)} does not fit the date format of {quoted(attribute.name)}, "
                 f"{attribute.date_format}."
             ) from None
         return seconds_since_1970(moment)
@@ -176,16 +187,17 @@ class RowReader:
             row = {}
         for position, value in row.items() if isinstance(row, dict) else enumerate(row):
             if value is not None and (fault := self._fault_in_value(value, position)):
-                return f"{quoted(self._attributes[position].name)} has the value {fault}"
+                return fault
         form = f"{{index value, ...}} with indices from 0 to {width - 1}" if sparse else "a,b,'c d'"
         return f"cannot read {quoted(line)} as {form}. Check its quotes and braces."
 
     def _fault_in_value(self, value: str, position: int) -> str | None:
+        fault = f"{quoted(self._attributes[position].name)} has the value {quoted(value)}, which is"
         if (categories := self.categories[position]) and value not in categories:
-            return f"{quoted(value)}, which is not among the declared {quoted(*categories)}."
+            return f"{fault} not among the declared {quoted(*categories)}."
         if self._kinds[position] == "numeric":
             try:
                 float(value)
             except ValueError:
-                return f"{quoted(value)}, which is not a number. A missing value is written ?."
+                return f"{fault} not a number. A missing value is written ?."
         return None

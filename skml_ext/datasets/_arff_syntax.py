@@ -19,7 +19,6 @@ _TYPE = re.compile(r"([a-z]*)\s*(.*)", re.IGNORECASE)
 _WEIGHT = re.compile(r"(?<=[\s,}])\{\s*([\d.eE+-]+)\s*\}$")
 _ESCAPE = re.compile(r"\\(.)")
 _ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
-_IS_UNTIDY = re.compile(r"[\s{]").search
 
 # Java's date fields, in which Weka declares a format, as strptime's.
 _DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
@@ -111,12 +110,10 @@ def _unquote(text: str) -> str:
 
 def _comma_separated(values: str) -> str:
     """To Weka, a space or a tab separates values as a comma does."""
-    if not _IS_UNTIDY(values):
+    if " " in values and "'" not in values and '"' not in values:
+        values = values.replace(", ", ",")
+    if " " not in values and "\t" not in values:
         return values
-    if "'" not in values and '"' not in values:
-        commas_only = values.replace(", ", ",")
-        if not _IS_UNTIDY(commas_only):
-            return commas_only
     return _GAP.sub(lambda gap: gap[1] or ",", values)
 
 

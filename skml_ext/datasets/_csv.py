@@ -19,6 +19,8 @@ from skml_ext.datasets._numbers import decimal_mark, parse_number
 from skml_ext.datasets._selection import Selection, find_columns
 from skml_ext.datasets._table import Table
 
+_TOTALS = ("total", "totals", "grand total", "sum")
+
 
 @dataclass(frozen=True)
 class CsvOptions:
@@ -63,8 +65,7 @@ class _Body:
                     skipinitialspace=True,
                     skip_blank_lines=False,
                     keep_default_na=False,
-                    low_memory=False,
-                    float_precision="round_trip",
+                    low_memory=False,  # Else each chunk of a column gets its own type.
                     **options,
                 )
             except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
@@ -143,9 +144,11 @@ def _read(path: Path, selection: Selection, encoding: str, options: CsvOptions) 
     rows = np.flatnonzero(~np.isnan(reader.cells).all(axis=1))
     if not rows.size:
         raise file_error(path, "the rows below the header hold no values.", first.line)
+    if features:
+        _refuse_totals(body, frame[features[0]], rows[-1])
     return Table(
         path,
-        reader.cells if rows.size == len(frame) else reader.cells[rows],
+        np.ascontiguousarray(reader.cells if rows.size == len(frame) else reader.cells[rows]),
         feature_columns,
         label_columns,
         line_of_row=lambda row: body.line_of_record(rows[row]),
@@ -196,3 +199,10 @@ def _leave_out_unnamed(path: Path, frame: Any, names: Sequence[str], line: int) 
             if position > 0:
                 raise file_error(path, f"column {position + 1} has values, but no name.", line)
             warn_about(path, "left out the first column: it has no name, like a row index.", line)
+
+
+def _refuse_totals(body: _Body, first_column: Any, last_row: int) -> None:
+    word = first_column[last_row]
+    if str(word).strip(" :").lower() in _TOTALS and (first_column == word).sum() == 1:
+        cause = f"the last row, {quoted(word)}, seems to sum up the others. Remove it."
+        raise file_error(body.path, cause, body.line_of_record(last_row))

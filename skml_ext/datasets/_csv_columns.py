@@ -68,7 +68,7 @@ class ColumnReader:
 
     def _text(self, position: int) -> _Text:
         codes, words = self._frame[position].factorize()
-        return _Text([str(word).strip() for word in words], codes)
+        return _Text([str(word).strip("\0").strip() for word in words], codes)
 
     def _numbers(self, position: int, values: Array) -> Column:
         self.cells[:, position] = values

@@ -72,14 +72,15 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
         return []
     usual = max(widths, key=lambda width: (widths[width], width))
     fullest = max(row.n_filled for row in rows if len(row.cells) == usual)
-    for position, row in enumerate(rows):
-        is_comment = row.cells[0].startswith("#") and len(row.cells) != usual
-        if row.n_filled > max(1, fullest / 2) and not is_comment:
-            following = rows[position + 1 : position + 2]
-            # A title can have commas in it, but is then narrower than the header after it.
-            if len(row.cells) >= usual or not any(map(_is_all_words, following)):
-                return rows[position:]
-    return []
+    candidates = [i for i, row in enumerate(rows) if row.n_filled > max(1, fullest / 2)]
+    regular = next((i for i in candidates if len(rows[i].cells) == usual), None)
+    if regular is None:
+        return []
+    # The names may be higher up, if the rows end in a separator or have too many values.
+    header = next(
+        (i for i in reversed(candidates) if i <= regular and _is_all_words(rows[i])), regular
+    )
+    return rows[header:]
 
 
 def _is_all_words(row: Record) -> bool:

@@ -15,7 +15,9 @@ from skml_ext._text import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-_PEAK_BYTES_PER_CHARACTER = 8
+# Estimates: a number of a few characters is held as 8 bytes, and copied once.
+_PEAK_BYTES_PER_CHARACTER = 4
+_GZIP_RATIO = 4
 
 
 def file_error(path: Path, cause: str, line: int | None = None) -> ValueError:
@@ -52,7 +54,7 @@ def without_gzip_suffix(path: Path) -> Path:
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
     """Open plain or gzipped text, and explain the errors that reading it raises."""
     require_memory(
-        _PEAK_BYTES_PER_CHARACTER * path.stat().st_size,
+        _PEAK_BYTES_PER_CHARACTER * path.stat().st_size * (_GZIP_RATIO if is_gzip(path) else 1),
         f"Reading {printable(path)}",
         "Split the file, or take a sample of its rows.",
     )

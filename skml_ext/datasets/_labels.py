@@ -6,19 +6,16 @@ import scipy.sparse as sp
 from skml_ext._memory import require_memory
 from skml_ext._types import Array, Matrix
 from skml_ext.datasets._files import file_error, quoted
-from skml_ext.datasets._flags import FLAG_SPELLINGS, flag_value
+from skml_ext.datasets._flags import FLAG_SPELLINGS, first_non_binary, flag_value
 from skml_ext.datasets._indicators import Indicators, column_values, expand
 from skml_ext.datasets._table import Column, Table
-
-_ADVICE = f"A label holds {FLAG_SPELLINGS}. If this is a feature, check which labels you asked for."
 
 
 def decode_flags(table: Table) -> Array:
     """y from a column per label."""
     y = expand(table.cells, table.labels, [_plan(table, column) for column in table.labels])
-    values = y.data if sp.issparse(y) else y
-    if ((values != 0) & (values != 1)).any():
-        raise _bad_cell(table, sp.coo_matrix(y))
+    if stray := first_non_binary(y, allow_nan=False):
+        raise _bad_cell(table, *stray)
     return as_label_array(y)
 
 
@@ -45,17 +42,23 @@ def _plan(table: Table, column: Column) -> Indicators:
         if flag is None:
             raise file_error(
                 table.path,
-                f"label {quoted(column.name)} has the value {quoted(category)}. {_ADVICE}",
+                f"label {quoted(column.name)} has the value {quoted(category)}. {_advice(table)}",
                 first_line_with(table, column, category),
             )
     return Indicators([column.name], {category: 0 for category, flag in flags.items() if flag})
 
 
-def _bad_cell(table: Table, y: Matrix) -> ValueError:
-    first = np.flatnonzero(y.data != 1)[0]
-    name, value = quoted(table.labels[y.col[first]].name), y.data[first]
+def _bad_cell(table: Table, row: int, label: int, value: float) -> ValueError:
+    name = quoted(table.labels[label].name)
     if np.isnan(value):
         cause = f"label {name} is missing, which is not the same as 0. Fill it in, or drop the row."
     else:
-        cause = f"label {name} has the value {value:.15g}. {_ADVICE}"
-    return file_error(table.path, cause, table.line_of_row(y.row[first]))
+        cause = f"label {name} has the value {value:.15g}. {_advice(table)}"
+    return file_error(table.path, cause, table.line_of_row(row))
+
+
+def _advice(table: Table) -> str:
+    return (
+        f"A label holds {FLAG_SPELLINGS}. If this is a feature, check which labels you asked for."
+        + (" If these are tags, pass tag_separator." if table.may_hold_tags else "")
+    )

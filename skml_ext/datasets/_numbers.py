@@ -15,6 +15,8 @@ _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 _RESEMBLES_NUMBER = re.compile(
     r"(?:\W{0,3}|(?:[A-Z]{3}|R\$) )\d[\d\W]*+(?:e[-+]?\d+)?(?:[^\d\s]{1,5}\d?)?", re.IGNORECASE
 )
+_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*"
+_DATE_IN_WORDS = re.compile(rf"(?:\d\d?\W*{_MONTH}|{_MONTH}\W*\d\d?)\W+\d\d", re.IGNORECASE)
 
 
 def parse_number(text: str, decimal: str) -> float | None:
@@ -28,7 +30,7 @@ def parse_number(text: str, decimal: str) -> float | None:
 
 
 def resembles_number(text: str) -> bool:
-    return _RESEMBLES_NUMBER.fullmatch(text) is not None
+    return bool(_RESEMBLES_NUMBER.fullmatch(text) or _DATE_IN_WORDS.match(text))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:

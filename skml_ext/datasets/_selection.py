@@ -39,6 +39,12 @@ class Selection:
 
     def label_positions(self, path: Path, names: Sequence[str], relation: str = "") -> list[int]:
         """Where the labels are: by the caller's word, else by the XML beside the file, else -C."""
+        ignored = self.ignored_positions(path, names)
+        if positions := [p for p in self._all_labels(path, names, relation) if p not in ignored]:
+            return positions
+        raise file_error(path, "ignore leaves no labels.")
+
+    def _all_labels(self, path: Path, names: Sequence[str], relation: str) -> list[int]:
         if self.labels is not None:
             return find_columns(path, names, self.labels, "label")
         if self.label_count is not None:

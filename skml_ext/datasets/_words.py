@@ -17,8 +17,9 @@ def loosely(name: str) -> str:
 def merge_spellings(words: Iterable[str]) -> dict[str, str]:
     """Map each word to one spelling of it, lower case for choice, in alphabetical order."""
     ordered = sorted(set(words), key=lambda word: (loosely(word), word))
-    keys = {word: loosely(word) if len(word) > _LONGEST_CODE else word for word in ordered}
-    spellings = {key: word for word, key in keys.items()}
+    keys = {w: loosely(w).rstrip(".") if len(w) > _LONGEST_CODE else w for w in ordered}
+    by_preference = sorted(ordered, key=lambda word: (word.isascii(), -len(word), word))
+    spellings = {keys[word]: normalize("NFC", word) for word in by_preference}
     return {word: spellings[key] for word, key in keys.items()}
 
 
