@@ -25,10 +25,10 @@ class ADTBoost(RuleBooster):
 
     Examples
     --------
-    >>> X = [[0, 0], [0, 0], [0, 1], [1, 0], [1, 1]]
-    >>> either = [[0], [0], [1], [1], [0]]
-    >>> ADTBoost(n_rounds=5).fit(X, either).predict(X).ravel()
-    array([0, 0, 1, 1, 0])
+    >>> X = [[0, 0], [0, 1], [1, 0], [1, 1]]
+    >>> exactly_one = [[0], [1], [1], [0]]
+    >>> ADTBoost(n_rounds=3).fit(X, exactly_one).predict(X).ravel()
+    array([0, 1, 1, 0])
     """
 
     _nests = True

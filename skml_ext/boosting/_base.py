@@ -104,7 +104,7 @@ class RuleBooster(MultiLabelClassifier):
 
     def _scores(self, X: Matrix) -> Array:
         used, columns = np.unique(self.features_, return_inverse=True)
-        rules = [frozen(a) for a in (self.parents_, columns, self.thresholds_, self.outputs_)]
+        rules = frozen(self.parents_), columns, frozen(self.thresholds_), frozen(self.outputs_)
 
         def score(block: Matrix) -> Array:
             values = block[:, used].toarray() if sp.issparse(block) else block.take(used, axis=1)

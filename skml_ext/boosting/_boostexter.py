@@ -21,7 +21,7 @@ class BoosTexter(RuleBooster):
     Attributes
     ----------
     features_, thresholds_ : ndarray of shape (n_rounds,)
-        Each round's test. The threshold is infinite where no test lowered Z.
+        Each round's test. The threshold is infinite if no feature varies.
     outputs_ : ndarray of shape (2 * n_rounds + 1, n_labels)
         Round r adds row 2r + 1 up to its threshold and row 2r + 2 above it. Row 0 is zero.
 

@@ -30,7 +30,7 @@ class Columns:
         sweep_of = 2 * np.repeat(np.flatnonzero(mostly_zero), counts[mostly_zero]) + (values > 0)
         order = np.lexsort((-abs(values), sweep_of))
         parts = [_entries(sweep_of[order], rows[order], values[order])]
-        for feature in np.flatnonzero(~mostly_zero):
+        for feature in np.flatnonzero(~mostly_zero).tolist():
             parts.append(self._sweep_to_median(feature))
         sweep_of, rows, is_cut = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))
         order = np.argsort(sweep_of, kind="stable")

@@ -88,7 +88,7 @@ def plan_blocks(sweeps: Sweeps, n_rows: int, blocks: Blocks) -> None:
             if sweeps.is_cut[entry]:
                 if entry >= block_end:
                     smaller_side = min(entry - start, n_rows - (entry - start))
-                    block_end = entry + min(2 + smaller_side // 4, _LONGEST_BLOCK)
+                    block_end = entry + min(2 + smaller_side // 6, _LONGEST_BLOCK)
                     blocks.first[count] = entry
                     count += 1
                 blocks.last[count - 1] = entry
@@ -207,6 +207,34 @@ def _add_gains(
                 gains[at] += lane_sum(stake * fma(near, near, far * far))
 
 
+@subroutine
+def _most_promising(blocks: Blocks, bounds: Array) -> int:
+    """The sweep with the highest bound."""
+    favourite, highest = 0, 0.0
+    for sweep in range(len(blocks.starts) - 1):
+        for block in range(blocks.starts[sweep], blocks.starts[sweep + 1]):
+            if element(bounds, block) > highest:
+                favourite, highest = sweep, element(bounds, block)
+    return favourite
+
+
+@subroutine
+def _mark_cuts(
+    sweeps: Sweeps, blocks: Blocks, bounds: Array, sweep: int, to_beat: float, wanted: Array
+) -> int:
+    """Mark the sweep's cuts that could beat a gain, and return how far along it they reach."""
+    start, length = sweeps.starts[sweep], 0
+    for block in range(blocks.starts[sweep], blocks.starts[sweep + 1]):
+        if element(bounds, block) > to_beat:
+            first, end = blocks.first[block] - start, blocks.last[block] + 1 - start
+            for at in range(length, first):
+                wanted[at] = False
+            for at in range(first, end):
+                wanted[at] = element(sweeps.is_cut, start + at)
+            length = end
+    return length
+
+
 @kernel
 def best_cut(
     weights: Array,
@@ -219,27 +247,19 @@ def best_cut(
 ) -> tuple[float, int]:
     """The highest gain above `to_beat` and the first entry that has it, or −1."""
     best, best_entry = to_beat, -1
-    n_sweeps = len(sweeps.starts) - 1
     wanted, gains = np.empty(len(rows), dtype=np.bool_), np.empty(len(rows))
-    favourite, highest = 0, 0.0
-    for sweep in range(n_sweeps):
-        for block in range(blocks.starts[sweep], blocks.starts[sweep + 1]):
-            if bounds[block] > highest:
-                favourite, highest = sweep, bounds[block]
-    # The sweep with the highest bound goes first, as its gain rules most others out.
-    for turn in range(n_sweeps):
+    # This sweep goes first, as its gain rules most others out.
+    favourite = _most_promising(blocks, bounds)
+    for turn in range(len(sweeps.starts) - 1):
         sweep = favourite if turn == 0 else turn - (turn <= favourite)
-        start, length = sweeps.starts[sweep], 0
-        for block in range(blocks.starts[sweep], blocks.starts[sweep + 1]):
-            if bounds[block] > best:
-                for entry in range(start + length, blocks.last[block] + 1):
-                    wanted[entry - start] = sweeps.is_cut[entry] & (entry >= blocks.first[block])
-                    gains[entry - start] = 0.0
-                length = blocks.last[block] + 1 - start
-        if length:
-            _add_gains(weights, rows, totals, sweeps.rows[start : start + length], wanted, gains)
+        length = _mark_cuts(sweeps, blocks, bounds, sweep, best, wanted)
+        if length == 0:
+            continue
+        start = sweeps.starts[sweep]
+        gains[:length] = 0.0
+        _add_gains(weights, rows, totals, sweeps.rows[start : start + length], wanted, gains)
         for at in range(length):
-            if gains[at] > best or (gains[at] == best and start + at < best_entry):
+            if gains[at] >= best and wanted[at] and (gains[at] > best or start + at < best_entry):
                 best, best_entry = gains[at], start + at
     return best, best_entry
 

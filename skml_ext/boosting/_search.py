@@ -71,9 +71,9 @@ class Booster:
                 continue
             # How far Z falls with one output for the whole region; a cut's gain adds to that.
             base = float(np.square(np.sqrt(totals[0]) - np.sqrt(totals[1])).sum())
-            gain, entry = self._best_cut(region, totals, max(0.0, best_drop - base))
+            gain, entry = self._best_cut(region, totals, best_drop - base)
             if entry >= 0 or base > best_drop:
-                best_drop, best_region, best_entry = base + gain, index, entry
+                best_drop, best_region, best_entry = base + max(gain, 0), index, entry
         return best_region, self._stump(regions[best_region], best_entry)
 
     def update(self, blocks: list[Array], others: Array) -> Array:

@@ -97,48 +97,76 @@ def _squared_distance(a: Array, b: Array) -> float:
     return (s0 + s1) + (s2 + s3)
 
 
+@subroutine
+def _rough_limit(
+    dots: Array, norms: Array, error: float, minima: Array, distances: Array, found: Array
+) -> float:
+    """A value of (1 + error) |t|² − 2 q·t that at least k training rows t stay within.
+
+    The k-th smallest among the minima of disjoint groups will do, and needs no sorting of rows.
+    """
+    for group in range(0, len(minima), LANES):
+        least = splat(np.inf)
+        for at in range(group, len(norms), len(minima)):
+            least = minimum(least, fma(load(dots, at), -2.0, load(norms, at) * (1 + error)))
+        store(minima, group, least)
+    for place in range(len(distances)):
+        distances[place] = np.inf
+    for value in minima:
+        if value < distances[-1]:
+            _insert(np.float64(value), 0, distances, found)
+    return distances[-1]
+
+
+@subroutine
+def _shortlist(dots: Array, norms: Array, error: float, limit: float, candidates: Array) -> int:
+    """List the rows t whose (1 − error) |t|² − 2 q·t is within the limit, and count them."""
+    count = 0
+    for at in range(0, len(norms), LANES):
+        lower = fma(load(dots, at), -2.0, load(norms, at) * (1 - error))
+        if lane_min(lower) <= limit:
+            store(dots, at, lower)
+            for candidate in range(at, at + LANES):
+                candidates[count] = candidate
+                count += element(dots, candidate) <= limit
+    return count
+
+
+@subroutine
+def _measure(
+    row: Array, training: Array, candidates: Array, own: int, distances: Array, found: Array
+) -> None:
+    for place in range(len(distances)):
+        distances[place] = np.inf
+    for candidate in candidates:
+        if candidate != own and candidate < len(training) and distances[-1] > 0:
+            distance = _squared_distance(row, training[candidate])
+            if distance < distances[-1]:
+                _insert(distance, candidate, distances, found)
+
+
 @kernel
 def nearest_dense(
     rows: Array, training: Array, products: Array, norms: Array, own: Array, found: Array
 ) -> None:
-    """Rule most rows out by their float32 products, and measure the rest directly.
+    """Rule most rows out by their float32 `products`, which are overwritten, and measure the rest.
 
     |t|² − 2 q·t is off by at most `error` · (|t|² + |q|²), so cancellation costs time only.
     """
-    k, width = found.shape[1], len(norms)
-    error = (rows.shape[1] + 4) * _ROUNDING
-    distances = np.empty(k)
+    k, error = found.shape[1], (rows.shape[1] + 4) * _ROUNDING
+    distances, candidates = np.empty(k), np.empty(len(norms), dtype=np.int64)
     minima = np.empty((2 * k // LANES + 1) * LANES, dtype=np.float32)
-    for row in range(len(found)):
-        dots = products[row]
-        if own[row] >= 0:
-            dots[own[row]] = -np.inf
-        # The k-th smallest among the minima of disjoint groups bounds the k-th smallest of all.
-        for group in range(0, len(minima), LANES):
-            least = splat(np.inf)
-            for at in range(group, width, len(minima)):
-                least = minimum(least, fma(load(dots, at), -2.0, load(norms, at) * (1 + error)))
-            store(minima, group, least)
-        distances[:] = np.inf
-        for value in minima:
-            if value < distances[-1]:
-                _insert(np.float64(value), row, distances, found[row])
+    for at in range(len(found)):
+        row, dots, nearest = rows[at], products[at], found[at]
+        if own[at] >= 0:
+            dots[own[at]] = -np.inf
         squares = splat(0.0)
-        for at in range(0, rows.shape[1], LANES):
-            squares = fma(load(rows[row], at), load(rows[row], at), squares)
-        limit = distances[-1] + 2 * error * lane_sum(squares) + _UNDERFLOW
-
-        distances[:] = np.inf
-        for at in range(0, width, LANES):
-            lower = fma(load(dots, at), -2.0, load(norms, at) * (1 - error))
-            if lane_min(lower) > limit:
-                continue
-            store(minima, 0, lower)
-            for candidate in range(at, min(at + LANES, len(training))):
-                if element(minima, candidate - at) <= limit and candidate != own[row]:
-                    distance = _squared_distance(rows[row], training[candidate])
-                    if distance < distances[-1]:
-                        _insert(distance, candidate, distances, found[row])
+        for start in range(0, len(row), LANES):
+            squares = fma(load(row, start), load(row, start), squares)
+        limit = _rough_limit(dots, norms, error, minima, distances, nearest)
+        limit += 2 * error * lane_sum(squares) + _UNDERFLOW
+        count = _shortlist(dots, norms, error, limit, candidates)
+        _measure(row, training, candidates[:count], own[at], distances, nearest)
 
 
 @kernel
@@ -169,9 +197,11 @@ def index_counts(counts: Array, Y: Array, below: Array, relevant: Array) -> None
                 below[label, count, word] |= below[label, count - 1, word]
 
 
-@intrinsic
-def _count_bits(_: Any, word: Any) -> Any:
+def _emit_count_bits(_: Any, word: Any) -> Any:
     return word(word), lambda context, builder, signature, values: builder.ctpop(values[0])
+
+
+_count_bits: Any = intrinsic(_emit_count_bits)
 
 
 @kernel

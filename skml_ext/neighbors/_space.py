@@ -1,10 +1,11 @@
 """The training rows, kept for dot products and distances with new rows."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from scipy.spatial.distance import cdist
 
 from skml_ext._jit import frozen
 from skml_ext._memory import require_memory
@@ -66,7 +67,7 @@ class Space:
         )
         rescaled = _needs_rescaling(X, scaler) if isinstance(scale, str) else bool(scale)
         if not rescaled:
-            scaler, unit = _in_one_unit(scaler, may_shift)
+            scaler, unit = _in_one_unit(scaler, may_shift, keep_constant=not scale)
         scaler = _reaching_out(scaler)
         rows = scaler.transform(X)
         require_memory(8 * count_values(rows), "Keeping the training rows", "Use fewer rows.")
@@ -82,11 +83,27 @@ class Space:
         return n_jobs if n_rows * len(self.norms) >= _THREADS_FROM_PRODUCTS else 1
 
     def products(self, rows: Rows) -> Array:
-        """Each of `rows` times each training row, and then zeros up to whole vectors."""
+        """Each of `rows` times each training row, padded to whole vectors if dense."""
         if not isinstance(rows, SparseRows):
-            return multiply(rows, np.arange(len(rows)), self.columns)
-        result = np.zeros((count_rows(rows), padded(len(self.norms))), dtype=np.float32)
+            return multiply(rows, np.arange(len(rows)), _frozen_rows(self.columns))
+        return self._sparse_products(rows, np.float32)
+
+    def _sparse_products(self, rows: SparseRows, dtype: type) -> Array:
+        result: Array = np.zeros((count_rows(rows), len(self.norms)), dtype=dtype)
         _kernels.multiply_sparse(_frozen_rows(rows), _frozen_rows(self.columns), result)
+        return result
+
+    def squared_distances(self, rows: Rows, *, precise: bool) -> Array:
+        """From each of `rows` to each training row; in float32 and by products unless `precise`."""
+        if not precise:
+            result = self.products(rows)[:, : len(self.norms)]
+        elif isinstance(rows, SparseRows):
+            result = self._sparse_products(rows, np.float64)
+        else:
+            return cdist(rows, self.rows, "sqeuclidean")
+        result = result * -2
+        result += self.norms.astype(result.dtype)
+        result += squared_norms(rows).astype(result.dtype)[:, None]
         return result
 
     def nearest(self, rows: Rows, k: int, own: Array | None = None) -> Array:
@@ -138,7 +155,7 @@ def multiply(left: Array, which: Array, panels: Array) -> Array:
     return result
 
 
-def _frozen_rows(rows: Rows) -> Rows:
+def _frozen_rows(rows: Rows) -> Any:
     return SparseRows(*map(frozen, rows)) if isinstance(rows, SparseRows) else frozen(rows)
 
 
@@ -165,10 +182,10 @@ def _needs_rescaling(X: Matrix, by_range: Scaler) -> bool:
     return not np.allclose(norms[norms > 0], 1, atol=1e-3)
 
 
-def _in_one_unit(by_range: Scaler, may_shift: bool) -> tuple[Scaler, float]:
+def _in_one_unit(by_range: Scaler, may_shift: bool, keep_constant: bool) -> tuple[Scaler, float]:
     """Divide all features by one number. The shift removes offsets before they can cancel."""
     origin = by_range.origin * may_shift
-    used = (by_range.factor > 0) | (not may_shift)
+    used = (by_range.factor > 0) | keep_constant
     largest = np.maximum(by_range.high - origin, origin - by_range.low)[used].max(initial=0)
     # A power of two rounds nothing, so equal distances stay equal.
     unit = 2.0 ** float(np.clip(np.ceil(np.log2(largest or 1)), -1000, 1023))

@@ -7,12 +7,14 @@ import numpy as np
 
 from skml_ext._scaling import Rows
 from skml_ext._types import Array
-from skml_ext.neighbors._space import Space, squared_norms
+from skml_ext.neighbors._space import Space
 
 # Kernel values stop here, so that sums of them fit in float32.
 LARGEST = 1e25
 # Below this exponent, products with the kernel would turn subnormal and slow.
 _LEAST_EXPONENT = -40
+# Up to this size, float32 gets the terms of an exponent right to about 1e-4.
+_FLOAT32_EXPONENTS = 500
 
 
 @dataclass(frozen=True)
@@ -38,17 +40,22 @@ class Similarity:
 
     def __call__(self, rows: Rows) -> Array:
         """A float32 row for each of `rows`, and a column for each training row."""
-        values = self.space.products(rows)[:, : len(self.space.norms)]
         with np.errstate(over="ignore"):
-            if self.kind == "rbf":
-                values = values - (self.space.norms / 2).astype(np.float32)
-                values -= (squared_norms(rows) / 2).astype(np.float32)[:, None]
-                values *= 2 * self.gamma
-                return np.exp(np.clip(values, _LEAST_EXPONENT, 0, out=values), out=values)
-            values = values * self.gamma
-            if self.kind != "linear":
-                values += self.coef0
-                values = _power(values, self.degree) if self.kind == "poly" else np.tanh(values)
+            return self._of_distances(rows) if self.kind == "rbf" else self._of_products(rows)
+
+    def _of_distances(self, rows: Rows) -> Array:
+        # A narrow kernel magnifies what cancels in |a|² + |b|² − 2 a·b.
+        narrow = self.gamma * self.space.norms.max() > _FLOAT32_EXPONENTS
+        exponents = self.space.squared_distances(rows, precise=narrow)
+        exponents *= -self.gamma
+        np.clip(exponents, _LEAST_EXPONENT, 0, out=exponents)
+        return np.exp(exponents, out=exponents).astype(np.float32, copy=False)
+
+    def _of_products(self, rows: Rows) -> Array:
+        values = self.space.products(rows)[:, : len(self.space.norms)] * self.gamma
+        if self.kind != "linear":
+            values += self.coef0
+            values = _power(values, self.degree) if self.kind == "poly" else np.tanh(values)
         return np.clip(values, -LARGEST, LARGEST, out=values)
 
 

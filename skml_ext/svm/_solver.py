@@ -1,5 +1,7 @@
 """Solve Rank-SVM's dual, given the kernel matrix."""
 
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +13,8 @@ from skml_ext.neighbors._space import as_panels, multiply
 from skml_ext.svm import _kernels
 
 _BLOCK_ROWS = 64
+# Below this many coefficients, handing a block to threads takes longer than it saves.
+_THREADS_FROM = 2**18
 # The least penalty, as a share of the centred kernel's mean diagonal, and how far it may grow.
 _PENALTY = 0.05
 _PENALTY_RANGE = 1024
@@ -26,10 +30,15 @@ class Solution(NamedTuple):
 
 
 def solve(
-    gram: Array, Y: Array, C: float, tol: float, max_iter: int, progress: Progress
+    gram: Array, Y: Array, C: float, tol: float, max_iter: int, n_jobs: int, progress: Progress
 ) -> Solution:
     """Descend until the relative duality gap is at most `tol`. This overwrites `gram`."""
-    problem = _Problem(gram, Y, C)
+    with ThreadPoolExecutor(n_jobs) as pool:
+        problem = _Problem(gram, Y, C, pool, n_jobs if Y.size >= _THREADS_FROM else 1)
+        return _iterate(problem, tol, max_iter, progress)
+
+
+def _iterate(problem: "_Problem", tol: float, max_iter: int, progress: Progress) -> Solution:
     # The order of the rows changes only the speed, so it needs no seed from the user.
     random = np.random.default_rng(0)
     for epoch in range(1, max_iter + 1):
@@ -51,8 +60,10 @@ class _Problem:
     penalises those sums, and the biases are their multipliers, updated after each epoch.
     """
 
-    def __init__(self, gram: Array, Y: Array, C: float) -> None:
-        self._gram, self._n_labels = gram, Y.shape[1]
+    def __init__(
+        self, gram: Array, Y: Array, C: float, pool: ThreadPoolExecutor, n_jobs: int
+    ) -> None:
+        self._gram, self._n_labels, self._pool = gram, Y.shape[1], pool
         self._pairs = _make_pairs(Y, C)
         self._paired_rows = np.flatnonzero(self._pairs.caps)
         # With free biases, centring the kernel leaves the solution as it is, and it takes away
@@ -65,7 +76,8 @@ class _Problem:
         self._penalty = self._least_penalty
         self._coefficients = np.zeros(Y.shape)
         self._panels = as_panels(self._coefficients)
-        self._sums, self._biases = np.zeros((2, self._n_labels))
+        self._panels_by_job = np.array_split(self._panels, min(n_jobs, len(self._panels)))
+        self._sums, self._biases = np.zeros(self._n_labels), _first_biases(Y)
 
     def run_epoch(self, random: np.random.Generator) -> float:
         """Visit every row once, and return an estimate of the relative gap."""
@@ -103,9 +115,22 @@ class _Problem:
         return Solution(coefficients, biases, scores, objective, float(gap), n_epochs)
 
     def _scores(self, rows: Array, biases: Array) -> Array:
-        scores = multiply(self._gram, rows, self._panels)
+        each = map if len(self._panels_by_job) == 1 else self._pool.map
+        scores = np.hstack(list(each(partial(multiply, self._gram, rows), self._panels_by_job)))
         scores[:, : self._n_labels] += biases.astype(np.float32)
         return scores
+
+
+def _first_biases(Y: Array) -> Array:
+    """Zeros, unless the label sets are nested and biases alone can rank every row.
+
+    The optimum is then 0, which descent would approach without ever closing the relative gap.
+    """
+    counts, ranks = np.unique(Y.sum(axis=0), return_inverse=True)
+    lowest_relevant = np.where(Y, ranks, len(counts)).min(axis=1)
+    if (np.where(Y, -1, ranks).max(axis=1) < lowest_relevant).all():
+        return ranks - (len(counts) - 1) / 2
+    return np.zeros(Y.shape[1])
 
 
 def count_variables(Y: Array) -> Array:
