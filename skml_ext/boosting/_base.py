@@ -1,11 +1,9 @@
 """What BoosTexter and ADTBoost share: the rounds, prediction and printing."""
 
-from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from joblib import effective_n_jobs
 
 from skml_ext._jit import frozen
 from skml_ext._memory import require_memory
@@ -17,6 +15,7 @@ from skml_ext._types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns
+from skml_ext.boosting._crew import Crew
 from skml_ext.boosting._margins import squash
 from skml_ext.boosting._printing import format_rules
 from skml_ext.boosting._search import Booster, Region
@@ -60,10 +59,9 @@ class RuleBooster(MultiLabelClassifier):
         self.features_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.thresholds_ = np.zeros(self.n_rounds)
         self.outputs_ = np.zeros((2 * int(self.n_rounds) + 1, self.n_labels_))
-        columns, n_jobs = Columns(X), effective_n_jobs(self.n_jobs)
-        # joblib polls for results every 10 ms, which is longer than most rounds.
-        with ThreadPoolExecutor(n_jobs) as pool:
-            self._boost(columns, Booster(columns, Y, pool, n_jobs))
+        columns = Columns(X)
+        with Crew(self.n_jobs) as crew:
+            self._boost(columns, Booster(columns, Y, crew))
 
     def _boost(self, columns: Columns, booster: Booster) -> None:
         everyone = np.arange(columns.n_rows)

@@ -1,7 +1,5 @@
 """The exact stump search that BoosTexter and ADTBoost share."""
 
-from concurrent.futures import ThreadPoolExecutor
-from itertools import pairwise
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -10,6 +8,7 @@ from skml_ext._simd import LANES, aligned_zeros, padded
 from skml_ext._types import Array
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns
+from skml_ext.boosting._crew import Crew
 from skml_ext.boosting._kernels import Blocks, Sweeps
 
 # Below this many vector additions, handing a search to threads takes longer than it saves.
@@ -52,15 +51,15 @@ class Region:
 class Booster:
     """The weights of real AdaBoost.MH, and the two things done with them: search and update."""
 
-    def __init__(self, columns: Columns, Y: Array, pool: ThreadPoolExecutor, n_jobs: int) -> None:
+    def __init__(self, columns: Columns, Y: Array, crew: Crew) -> None:
         n_rows, self._n_labels = Y.shape
-        self._columns, self._pool, self._n_jobs = columns, pool, n_jobs
+        self._columns, self._crew = columns, crew
         self._smoothing = 1 / Y.size
         self._weights = aligned_zeros(padded(self._n_labels) // LANES, n_rows, LANES)
         for panel, start in zip(self._weights, range(0, self._n_labels, LANES), strict=True):
             labels = Y[:, start : start + LANES]
             panel[:, : labels.shape[1]] = np.where(labels, self._smoothing, -self._smoothing)
-        self._shares = aligned_zeros(n_jobs, n_rows, LANES)
+        self._shares = aligned_zeros(crew.size, n_rows, LANES)
 
     def search(self, regions: list[Region]) -> tuple[int, Stump]:
         """The region and the stump in it with the least Z. The first of equals wins."""
@@ -97,16 +96,15 @@ class Booster:
         starts = region.sweeps.starts
         given = self._weights, region.rows, totals.astype(np.float32), region.sweeps, region.blocks
         bounds = np.zeros(len(region.blocks.first))
-        if self._n_jobs == 1 or starts[-1] * len(self._weights) < _THREADS_FROM:
+        if self._crew.size == 1 or starts[-1] * len(self._weights) < _THREADS_FROM:
             _kernels.bound_gains(*given, 0, len(starts) - 1, self._shares[0], bounds)
         else:
-            edges = np.searchsorted(starts, np.linspace(0, starts[-1], self._n_jobs + 1)).tolist()
-            jobs = [
-                self._pool.submit(_kernels.bound_gains, *given, first, end, shares, bounds)
-                for (first, end), shares in zip(pairwise(edges), self._shares, strict=True)
-            ]
-            for job in jobs:
-                job.result()
+            edges = np.searchsorted(starts, np.linspace(0, starts[-1], self._crew.size + 1))
+
+            def bound(job: int) -> None:
+                _kernels.bound_gains(*given, edges[job], edges[job + 1], self._shares[job], bounds)
+
+            self._crew.share(bound, range(self._crew.size))
         return _kernels.best_cut(*given, bounds, to_beat)
 
     def _stump(self, region: Region, entry: int) -> Stump:

@@ -3,7 +3,6 @@
 import warnings
 
 import numpy as np
-from joblib import effective_n_jobs
 from sklearn.exceptions import ConvergenceWarning
 
 from skml_ext._memory import require_memory
@@ -126,8 +125,8 @@ class RankSVM(MultiLabelClassifier):
         self.rescaled_ = space.rescaled
         self.similarity_ = Similarity.over(space, self.kernel, self.gamma, self.degree, self.coef0)
         self.C_ = max(1.0, self.n_labels_ / 4) if self.C == "auto" else float(self.C)
-        progress, n_jobs = Progress(self, "epoch", self.max_iter), effective_n_jobs(self.n_jobs)
-        solution = solve(self._gram(), Y, self.C_, self.tol, self.max_iter, n_jobs, progress)
+        progress = Progress(self, "epoch", self.max_iter)
+        solution = solve(self._gram(), Y, self.C_, self.tol, self.max_iter, self.n_jobs, progress)
         self.objective_, self.duality_gap_ = solution.objective, solution.gap
         self.n_iter_ = solution.n_epochs
         if solution.gap > self.tol:

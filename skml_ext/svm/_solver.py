@@ -1,6 +1,5 @@
 """Solve Rank-SVM's dual, given the kernel matrix."""
 
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from typing import NamedTuple
 
@@ -9,6 +8,7 @@ import numpy as np
 from skml_ext._progress import Progress
 from skml_ext._simd import LANES, aligned_zeros
 from skml_ext._types import Array
+from skml_ext.boosting._crew import Crew
 from skml_ext.neighbors._space import as_panels, multiply
 from skml_ext.svm import _kernels
 
@@ -30,12 +30,17 @@ class Solution(NamedTuple):
 
 
 def solve(
-    gram: Array, Y: Array, C: float, tol: float, max_iter: int, n_jobs: int, progress: Progress
+    gram: Array,
+    Y: Array,
+    C: float,
+    tol: float,
+    max_iter: int,
+    n_jobs: int | None,
+    progress: Progress,
 ) -> Solution:
     """Descend until the relative duality gap is at most `tol`. This overwrites `gram`."""
-    with ThreadPoolExecutor(n_jobs) as pool:
-        problem = _Problem(gram, Y, C, pool, n_jobs if Y.size >= _THREADS_FROM else 1)
-        return _iterate(problem, tol, max_iter, progress)
+    with Crew(n_jobs if Y.size >= _THREADS_FROM else 1) as crew:
+        return _iterate(_Problem(gram, Y, C, crew), tol, max_iter, progress)
 
 
 def _iterate(problem: "_Problem", tol: float, max_iter: int, progress: Progress) -> Solution:
@@ -60,10 +65,8 @@ class _Problem:
     penalises those sums, and the biases are their multipliers, updated after each epoch.
     """
 
-    def __init__(
-        self, gram: Array, Y: Array, C: float, pool: ThreadPoolExecutor, n_jobs: int
-    ) -> None:
-        self._gram, self._n_labels, self._pool = gram, Y.shape[1], pool
+    def __init__(self, gram: Array, Y: Array, C: float, crew: Crew) -> None:
+        self._gram, self._n_labels, self._crew = gram, Y.shape[1], crew
         self._pairs = _make_pairs(Y, C)
         self._paired_rows = np.flatnonzero(self._pairs.caps)
         # With free biases, centring the kernel leaves the solution as it is, and it takes away
@@ -76,7 +79,7 @@ class _Problem:
         self._penalty = self._least_penalty
         self._coefficients = np.zeros(Y.shape)
         self._panels = as_panels(self._coefficients)
-        self._panels_by_job = np.array_split(self._panels, min(n_jobs, len(self._panels)))
+        self._panels_by_job = np.array_split(self._panels, min(crew.size, len(self._panels)))
         self._sums, self._biases = np.zeros(self._n_labels), _first_biases(Y)
 
     def run_epoch(self, random: np.random.Generator) -> float:
@@ -115,8 +118,8 @@ class _Problem:
         return Solution(coefficients, biases, scores, objective, float(gap), n_epochs)
 
     def _scores(self, rows: Array, biases: Array) -> Array:
-        each = map if len(self._panels_by_job) == 1 else self._pool.map
-        scores = np.hstack(list(each(partial(multiply, self._gram, rows), self._panels_by_job)))
+        parts = self._crew.share(partial(multiply, self._gram, rows), self._panels_by_job)
+        scores = np.hstack(parts)
         scores[:, : self._n_labels] += biases.astype(np.float32)
         return scores
 
