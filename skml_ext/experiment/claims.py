@@ -80,14 +80,18 @@ def _everywhere(wording: str, passes: Callable[[pd.Series], pd.Series], *metrics
         evidence = f"{wording} in {len(leads) - len(misses)} of {len(leads)} comparisons."
         if len(misses):
             named = [
-                f"{rival} on {_title(metric)} ({dataset}, by {abs(lead):g})"
+                f"{rival} on {_title(metric)} ({dataset}, {_gap(lead)})"
                 for (dataset, metric, rival), lead in misses.head(_MOST_EXCEPTIONS).items()
             ]
-            opening = "Exceptions" if len(misses) <= _MOST_EXCEPTIONS else "Largest exceptions"
-            evidence += f" {opening}: {'; '.join(named)}."
+            rest = [f"and {len(misses) - len(named)} more"] * (len(misses) > len(named))
+            evidence += f" Not against {'; '.join(named + rest)}."
         return Finding(misses.empty, evidence)
 
     return check
+
+
+def _gap(lead: float) -> str:
+    return f"by {abs(lead):g}" if lead else "a tie"
 
 
 def _title(metric: str) -> str:
@@ -139,7 +143,8 @@ def _converges_sooner(results: Results, datasets: Sequence[str]) -> Finding:
     return Finding(
         all(row[0] < min(row[1:]) for row in epochs.values()),
         f"Median epochs to make {_SETTLED:.0%} of the fall in its own training error after the "
-        f"first epoch, for {' / '.join(methods)}: {listed(counts)}.",
+        f"first epoch, for {' / '.join(methods)}: {listed(counts)}. "
+        "This says when each levels off, not how low.",
     )
 
 
@@ -262,14 +267,15 @@ def overall(judgements: Sequence[Judgement]) -> str:
         own = [judgement for judgement in judgements if judgement.paper == paper]
         findings = [judgement.measured.holds for judgement in own]
         held, refuted, untested = (findings.count(kind) for kind in (True, False, None))
-        parts = [
-            f"{held} hold{'s' * (held == 1)}",
-            f"{refuted} do{'es' * (refuted == 1)} not",
-            *[f"{untested} could not be tested"] * bool(untested),
-        ]
-        partial = ", judged on part of its data" * any(judgement.scope for judgement in own)
+        wordings = (
+            (held, "holds", "hold"),
+            (refuted, "does not hold", "do not hold"),
+            (untested, "could not be tested", "could not be tested"),
+        )
+        parts = [f"{n} {one if n == 1 else many}" for n, one, many in wordings if n]
+        partial = " (judged on part of its data)" * any(judgement.scope for judgement in own)
         sentences.append(
-            f"Of the {published.PAPERS[paper]}'s {len(own)} claims, {listed(parts)}{partial}."
+            f"Of the {published.PAPERS[paper]}'s {len(own)} claims{partial}, {listed(parts)}."
         )
     return " ".join(sentences)
 

@@ -1,6 +1,6 @@
 """`compare`: a head-to-head on the user's own data."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -89,7 +89,7 @@ def compare(
     datasets = _by_name(X if y is None else (X, y), name)
     if test is not None and (cv is not None or groups is not None):
         raise ValueError("Give either test rows or cv and groups, not both.")
-    cv = DEFAULT_FOLDS if cv is None else cv
+    cv = DEFAULT_FOLDS if cv is None else list(cv) if isinstance(cv, Iterator) else cv
     if test is None:
         all_groups = {} if groups is None else _one_each("groups", groups, datasets)
         problems = [

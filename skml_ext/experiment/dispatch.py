@@ -2,8 +2,10 @@
 
 from collections.abc import Generator, Sequence
 
-from joblib import Parallel, delayed, effective_n_jobs
+from joblib import effective_n_jobs
+from sklearn.utils.parallel import Parallel, delayed
 
+from skml_ext.experiment.cluster import dask_backend_that_returns_errors
 from skml_ext.experiment.jobs import Failure, Job, Outcome, run_job
 
 Finished = Generator[tuple[str, Outcome | Failure], None, None]
@@ -41,9 +43,17 @@ def _run_or_find_culprit(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
 def _run(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
     parallel = Parallel(
         n_jobs=n_jobs,
+        backend=dask_backend_that_returns_errors(),
         prefer="threads" if jobs[0].threaded else "processes",
         batch_size=1,
         return_as="generator_unordered",
     )
     shares_machine = effective_n_jobs(n_jobs) > 1
-    return parallel(delayed(run_job)(job, shares_machine) for job in jobs)
+    lost = None
+    for result in parallel(delayed(run_job)(job, shares_machine) for job in jobs):
+        if isinstance(result, BaseException):
+            lost = result
+        else:
+            yield result
+    if lost:
+        raise lost

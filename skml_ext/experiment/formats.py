@@ -88,7 +88,13 @@ def latex(table: Table) -> str:
     )
 
 
-def terminal(table: Table) -> rich.table.Table:
+def terminal(table: Table, width: int) -> rich.table.Table:
+    """In too little `width`, a table of figures puts each word on its own line."""
+    columns = zip(
+        table.header, *([c.text + c.tail for c in row] for row in table.rows), strict=True
+    )
+    texts = [[printable(text) for text in column] for column in columns]
+    is_narrow = not table.prose and sum(max(map(len, column)) + 3 for column in texts) > width
     shown = rich.table.Table(
         title=Text(printable(table.title), style="bold"),
         caption=Text(printable(table.note), style="dim"),
@@ -100,8 +106,12 @@ def terminal(table: Table) -> rich.table.Table:
     )
     for position, name in enumerate(table.header):
         is_text = table.prose or position == 0
+        longest_word = max(map(len, " ".join(texts[position]).split()), default=1)
         shown.add_column(
-            Text(printable(name)), justify="left" if is_text else "right", overflow="fold"
+            Text(printable(name)),
+            justify="left" if is_text else "right",
+            overflow="fold",
+            max_width=longest_word if is_narrow else None,
         )
     for row in table.rows:
         shown.add_row(

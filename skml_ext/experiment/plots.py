@@ -23,7 +23,7 @@ __all__ = ["plot_convergence", "plot_critical_difference", "plot_quality_time", 
 _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
 _DASHES = ("-", "--", "-.")
 _MARKERS = "osD^vPX<>*"
-_LONGEST_NAME = 32
+LONGEST_NAME = 32
 _RATES = np.linspace(0, 1, 201)
 
 Methods = Sequence[str] | None
@@ -81,7 +81,8 @@ def plot_quality_time(
         f"{printable(results.metrics[name].title)} ({better} is better)", parse_math=False
     )
     _use_log_x(ax)
-    return _finish(ax, loc="best")
+    # Inside the axes, the legend's markers would pass for data.
+    return _finish(ax, loc="upper left", bbox_to_anchor=(1, 1), frameon=False)
 
 
 def plot_critical_difference(
@@ -104,8 +105,15 @@ def plot_critical_difference(
         depth = len(groups) / 2 + 1 + (position if on_left else n_methods - 1 - position)
         edge = 0.9 if on_left else n_methods + 0.1
         ax.plot([rank, rank, edge], [0, depth, depth], color="0.25", linewidth=1)
-        text = f" {_shown(method)} ({rank:.2f}) "
-        ax.text(edge, depth, text, ha="right" if on_left else "left", va="center", parse_math=False)
+        ax.annotate(
+            f"{_shown(method)} ({rank:.2f})",
+            (edge, depth),
+            xytext=(-4 if on_left else 4, 0),
+            textcoords="offset points",
+            ha="right" if on_left else "left",
+            va="center",
+            parse_math=False,
+        )
     ax.set(xlim=(0.9, n_methods + 0.1), xticks=range(1, n_methods + 1), yticks=[])
     ax.set_ylim(len(groups) / 2 + (n_methods + 1) // 2 + 0.5, 0)
     ax.set_xlabel(f"Mean rank (critical difference {ranking.critical_difference:.2f})")
@@ -157,14 +165,15 @@ def _line(style: dict[str, Any]) -> dict[str, Any]:
 
 def _shown(name: str) -> str:
     text = printable(name)
-    half = _LONGEST_NAME // 2
-    return text if len(text) <= _LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
+    half = LONGEST_NAME // 2
+    return text if len(text) <= LONGEST_NAME else f"{text[: half - 1]}…{text[-half:]}"
 
 
 def _use_log_x(ax: Axes) -> None:
     ax.set_xscale("log")
     low, high = ax.get_xlim()
-    ax.set_xlim(low, max(high, 5 * low))
+    if high < 5 * low:
+        ax.set_xlim(right=5 * low)
     ax.xaxis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 300 * low else (1,)))
     ax.xaxis.set_major_formatter(FuncFormatter(lambda value, _: f"{value:g}"))
     ax.xaxis.set_minor_locator(NullLocator())

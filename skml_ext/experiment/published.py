@@ -14,6 +14,11 @@ if TYPE_CHECKING:
     from skml_ext.experiment.results import Results
 
 PAPERS = {"maxldbp": "MaxLDBP paper", "mlfam": "ML-FAM paper"}
+CITATIONS = {
+    "maxldbp": "Liu, Bao, Zhao and Cao (2015). "
+    "A label distance maximum-based classifier for multi-label learning.",
+    "mlfam": "Sapozhnikova (2009). Multi-label classification with ART neural networks.",
+}
 
 
 def run_name(dataset: str, protocol: str) -> str:

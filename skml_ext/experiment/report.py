@@ -34,7 +34,7 @@ _METRIC_GROUPS = {
 # Text stays text, so the browser finds a font for any script.
 _STYLE: Any = {"svg.fonttype": "none", "svg.hashsalt": "skml-ext", "text.usetex": False}
 _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
-_MARGINS = {"left": 0.13, "right": 0.97, "bottom": 0.12, "top": 0.97}
+_WIDTH = 5.4
 
 
 @dataclass(frozen=True)
@@ -72,6 +72,7 @@ def render(results: Results) -> str:
         failures=wording.failure_lines(results),
         judgements=claims.judge(results) if results.record.papers else [],
         papers=published.PAPERS,
+        citations=published.CITATIONS,
         sections=sections,
         settings=tables.settings_table(results),
     )
@@ -107,17 +108,18 @@ def _across_datasets(results: Results) -> Section:
         section.tables = [tables.ranks_table(results), tables.wins_table(results, best)]
     if ranking.p_value is not None:
         caption = (
-            f"Critical-difference diagram (Friedman test, p: {tables.p_text(ranking.p_value)}). "
+            f"Critical-difference diagram ({wording.friedman_text(ranking.p_value)}). "
             "A bar joins methods with no clear difference by Nemenyi's test at the 5% level."
         )
         height = 1.4 + 0.2 * len(ranking.mean_ranks)
-        svg = _svg(partial(plots.plot_critical_difference, results), (5, height), tight=True)
+        svg = _svg(partial(plots.plot_critical_difference, results), height, tight=True)
         section.pictures.append(Picture(svg, caption))
     return section
 
 
 def _paper_sections(results: Results) -> list[Section]:
-    sections = [Section("Measured beside published", tables=tables.paper_tables(results))]
+    lead = "Published figures are in brackets, below ours. Rows without any are our additions."
+    sections = [Section("Measured beside published", lead, tables=tables.paper_tables(results))]
     if "MaxLDBP" in results.outcomes("yeast"):
         sections[0].tables.append(tables.paper_wins_table(results))
         sections[0].tables.sort(key=lambda table: not table.title.startswith("MaxLDBP"))
@@ -126,7 +128,7 @@ def _paper_sections(results: Results) -> list[Section]:
         if dataset in results.datasets:
             finished = results.outcomes(dataset)
             methods = [s.method for s in SETTINGS[paper, protocol] if s.method in finished]
-            title = f"{published.PAPERS[paper]}: {dataset}"
+            title = f"{published.PAPERS[paper]}: {dataset} in detail"
             sections.append(_dataset_section(results, title, dataset, methods))
     return sections
 
@@ -135,19 +137,25 @@ def _dataset_section(results: Results, title: str, dataset: str, methods: Sequen
     section = Section(title, cautions=wording.cautions(results, dataset))
     if not methods:
         return section
-    drawings: dict[Any, str] = {
-        plots.plot_quality_time: "Quality against time. Times leave out kernel compilation.",
-        plots.plot_roc: "Micro-averaged ROC curves.",
-    }
     outcomes = results.outcomes(dataset)
-    if any(len(outcomes[method][0].loss_curve) for method in methods):
-        drawings[plots.plot_convergence] = (
-            "Convergence in the first run. Each network has its own error function: compare "
-            "where the curves level off, not how low they go."
-        )
-    for plot, caption in drawings.items():
-        svg = _svg(partial(plot, results, dataset, methods=methods), (5.4, 4.1))
+
+    def add(plot: Callable[..., Any], caption: str, legend_width: float = 0) -> None:
+        svg = _svg(partial(plot, results, dataset, methods=methods), 4.1, legend_width)
         section.pictures.append(Picture(svg, caption))
+
+    add(plots.plot_roc, "Micro-averaged ROC curves.")
+    if any(len(outcomes[method][0].loss_curve) for method in methods):
+        add(
+            plots.plot_convergence,
+            "Convergence in the first run. Each network has its own error function: compare "
+            "where the curves level off, not how low they go.",
+        )
+    if wording.leader(results, dataset):
+        add(
+            plots.plot_quality_time,
+            "Quality against time. Times leave out kernel compilation.",
+            legend_width=0.5 + 0.08 * min(max(map(len, methods)), plots.LONGEST_NAME),
+        )
 
     grouped = {name for names in _METRIC_GROUPS.values() for name in names}
     added = [name for name in results.metrics if name not in grouped]
@@ -163,10 +171,13 @@ def _dataset_section(results: Results, title: str, dataset: str, methods: Sequen
     return section
 
 
-def _svg(draw: Callable[..., Any], size: tuple[float, float], tight: bool = False) -> Markup:
-    # Fixed margins: a layout engine would draw the figure twice.
-    figure = Figure(figsize=size)
-    draw(ax=figure.subplots(gridspec_kw=_MARGINS))
+def _svg(
+    draw: Callable[..., Any], height: float, legend_width: float = 0, tight: bool = False
+) -> Markup:
+    """Sizes are in inches. The margins are fixed, as a layout engine would draw it all twice."""
+    width = _WIDTH + legend_width
+    figure = Figure(figsize=(width, height))
+    draw(ax=figure.add_axes((0.75 / width, 0.12, (_WIDTH - 0.95) / width, 0.85)))
     buffer = io.StringIO()
     figure.savefig(
         buffer, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if tight else None

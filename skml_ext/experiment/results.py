@@ -148,8 +148,9 @@ class Results:
         gains = pd.concat(
             [self._gains(self.metric_name(metric)) for metric in metrics], keys=metrics
         )
+        gains = gains.dropna(axis=1, how="all")
         if method not in gains:
-            raise ValueError(f"Unknown method {method!r}. Choose from: {list(gains)}.")
+            raise ValueError(f"No results for {method!r}. Choose from: {list(gains)}.")
         return statistics.count_wins(gains, method)
 
     def published_vs_measured(self) -> pd.DataFrame:

@@ -48,7 +48,9 @@ def summary_table(
     if title is not None:
         return Table(title, header, rows)
     spread = (
-        "Mean ± standard deviation over runs; best" if spreads.notna().any(axis=None) else "Best"
+        "Mean ± standard deviation over folds and repeats; best"
+        if spreads.notna().any(axis=None)
+        else "Best"
     )
     protocol = results.record.dataset(dataset).protocol
     return Table(f"{dataset}: {protocol}", header, rows, f"{spread} in bold.")

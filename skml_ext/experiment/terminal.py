@@ -24,7 +24,7 @@ def show_results(results: Results) -> None:
     if not console.is_terminal:
         console.width = _UNWRAPPED_WIDTH
     for table in shown:
-        console.print(formats.terminal(table), "")
+        console.print(formats.terminal(table, console.width), "")
     for line in [*lines, *results.record.remarks]:
         console.print(Text(printable(line)), soft_wrap=True)
     console.print(Text(printable(results.verdict()), style="bold"), soft_wrap=True)

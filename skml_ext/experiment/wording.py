@@ -66,9 +66,7 @@ def _verdict_across(results: Results) -> str:
             f"{lead}. That is untested: a test across data sets takes {statistics.MIN_DATASETS} "
             "of them, and two methods besides the baseline."
         )
-    friedman = (
-        f"Friedman test: p {'' if ranking.p_value < 0.001 else '= '}{p_text(ranking.p_value)}"
-    )
+    friedman = friedman_text(ranking.p_value)
     if ranking.p_value >= statistics.LEVEL:
         return f"{lead}, but there is no clear difference between the methods ({friedman})."
     close = ranks.index[ranks - ranks.iloc[0] <= ranking.critical_difference]
@@ -77,22 +75,22 @@ def _verdict_across(results: Results) -> str:
     return f"{lead}, clearly ahead of every other method ({friedman})."
 
 
+def friedman_text(p_value: float) -> str:
+    return f"Friedman test: p = {p_text(p_value)}".replace("= <", "<")
+
+
 def _listed_methods(methods: list[str], conjunction: str = "or") -> str:
     names = ["the label-frequency baseline" if name == BASELINE else name for name in methods]
     return listed(names, conjunction)
 
 
 def failure_lines(results: Results) -> list[str]:
-    """One line per method and data set that failed, with its first error."""
+    """One line per method that failed, with its first error."""
     lines = []
-    for (dataset, method), jobs in results.failures.groupby(["dataset", "method"], sort=False):
-        total = sum((job.dataset, job.method) == (dataset, method) for job in results.record.jobs)
-        error = " ".join(jobs.error.iloc[0].split())
-        lines.append(
-            printable(
-                f"{method} failed on {dataset} in {len(jobs)} of {counted(total, 'run')}: {error}"
-            )
-        )
+    for method, jobs in results.failures.groupby("method", sort=False):
+        total = counted(sum(job.method == method for job in results.record.jobs), "run")
+        datasets, error = listed(list(jobs.dataset.unique())), " ".join(jobs.error.iloc[0].split())
+        lines.append(printable(f"{method} failed on {datasets} in {len(jobs)} of {total}: {error}"))
     return lines
 
 

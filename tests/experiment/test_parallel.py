@@ -9,6 +9,8 @@ from threadpoolctl import threadpool_info
 from skml_ext.art import MLFAM
 from skml_ext.experiment import compare
 
+ONE_SPLIT = [(range(100), range(100, 120))]
+
 
 def ridge_that_first(action):
     """The class is local, so that workers get it by value."""
@@ -57,5 +59,10 @@ def test_dask_matches_a_serial_run_although_a_worker_dies(data, methods, figures
         parallel_config(backend="dask"),
     ):
         results = compare(methods, data, cv=5)
+        # With no retries allowed, the cluster gives up on a job at its first crash.
+        cluster.scheduler.allowed_failures = 0
+        with pytest.warns(FitFailedWarning, match="crash failed"):
+            crashed = compare({"crash": ridge_that_first(lambda: os._exit(1))}, data, cv=ONE_SPLIT)
     assert killed.exists()
     assert figures(results) == figures(compare(methods, data, cv=5))
+    assert list(crashed.outcomes()) == ["Label frequency"]
