@@ -36,6 +36,7 @@ class FAM(ArtClassifier):
     """
 
     _match_tracking = True
+    _fixed_once_fitted = ("label_vigilance",)
 
     def __init__(
         self,

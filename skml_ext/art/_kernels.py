@@ -75,7 +75,7 @@ def _match(
     overlap = settings.n_features - np.float64(span)
     search.prototype[found], search.overlap[found] = prototype, overlap
     search.activation[found] = overlap / (settings.choice + settings.n_features - size)
-    return found + (overlap / settings.n_features >= settings.vigilance)
+    return found + int(overlap / settings.n_features >= settings.vigilance)
 
 
 @subroutine
@@ -188,7 +188,7 @@ def rehash(table: Array, sides: Sides, n_sides: int, nodes: Array, settings: Set
 
 
 @subroutine
-def _length_with(value: float, low: float, high: float) -> float:
+def _length_with(value: float | np.float32, low: float, high: float) -> float:
     """The length of a side once it holds `value`."""
     return np.float64(high if high > value else value) - np.float64(low if low < value else value)
 

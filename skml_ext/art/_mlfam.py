@@ -85,6 +85,7 @@ class MLFAM(ArtClassifier):
         "n_voters": integer(1),
     }
     _match_tracking = False
+    _fixed_once_fitted = ("label_vigilance", "label_counts", "n_voters")
 
     def __init__(
         self,
