@@ -36,14 +36,55 @@ def dense(matrix: Any) -> Array:
     return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)
 
 
-def label_scores(model: Any, X: Any) -> Array:
+def label_scores(model: Any, X: Any, n_labels: int) -> Array:
     """A fitted multi-label model's scores from 0 to 1, whichever way it gives them."""
-    if hasattr(model, "predict_proba"):
-        scores = model.predict_proba(X)
-        if isinstance(scores, list):
-            pairs = zip(scores, model.classes_, strict=True)
-            return np.column_stack([p[:, np.asarray(c) == 1].sum(axis=1) for p, c in pairs])
-        return dense(scores).astype(np.float64, copy=False)
-    if hasattr(model, "decision_function"):
-        return expit(dense(model.decision_function(X)))
-    return dense(model.predict(X)).astype(np.float64)
+    scores, source = raw_scores(model, X, n_labels)
+    return expit(scores) if source == "decision_function" else scores
+
+
+def raw_scores(model: Any, X: Any, n_labels: int, labels: Any = None) -> tuple[Array, str]:
+    """A (rows, labels) array, and the name of the first method that could give it.
+
+    `labels` is the output of `predict`, if the caller has it already.
+    """
+
+    def predicted() -> Array:
+        return dense(model.predict(X) if labels is None else labels).reshape(-1, n_labels)
+
+    scores, source = _scores_if_any(model, X)
+    scores = predicted() if scores is None else scores
+    scores = scores.toarray() if sp.issparse(scores) else scores
+    if np.ndim(scores[0]) == 2 if isinstance(scores, list | tuple) else np.ndim(scores) == 3:
+        # One table per label. A label with one class in training has one column, for that class.
+        tables = [np.asarray(table) for table in scores]
+        votes = predicted() if any(table.shape[1] == 1 for table in tables) else np.empty(0)
+        scores = np.column_stack(
+            [table[:, 1] if table.shape[1] > 1 else votes[:, j] for j, table in enumerate(tables)]
+        )
+    scores = np.array(scores, dtype=np.float64).reshape(len(scores), -1)
+    if n_labels == 1 and scores.shape[1] == 2:
+        scores = scores[:, 1:]
+    elif (
+        n_labels == 1
+        and source == "predict_proba"
+        and np.shape(getattr(model, "classes_", ())) == (1,)
+    ):
+        scores = predicted().astype(np.float64)
+    if scores.shape != (X.shape[0], n_labels):
+        raise ValueError(f"{source} returned shape {scores.shape}, not {(X.shape[0], n_labels)}.")
+    if np.isnan(scores).any():
+        raise ValueError(f"{source} returned NaN.")
+    return scores, source
+
+
+def _scores_if_any(model: Any, X: Any) -> tuple[Any, str]:
+    for source in ("predict_proba", "decision_function"):
+        try:
+            return getattr(model, source)(X), source
+        except NotImplementedError:
+            continue
+        except AttributeError as error:
+            # scikit-multilearn's wrappers offer a method even when their classifier lacks it.
+            if source not in str(error):
+                raise
+    return None, "predict"

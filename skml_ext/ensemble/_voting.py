@@ -1,0 +1,188 @@
+"""Average the scores of several multi-label estimators."""
+
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from scipy.optimize import nnls
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from skml_ext._holdout import holdout_splits
+from skml_ext._params import ESTIMATOR, number
+from skml_ext._random import draw_seeds
+from skml_ext._types import Array, Matrix, Seed
+from skml_ext._validation import check_features
+from skml_ext.art import MLFAM
+from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
+from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter
+from skml_ext.neural import MaxLDBP
+
+# Pulls fitted weights towards equal ones, as a share of the members' mean squared error.
+_WEIGHT_SHRINKAGE = 0.02
+_N_VOTERS = 10
+
+
+class SoftVoting(Wrapper):
+    """The weighted mean of several estimators' scores. A label is predicted above 0.5.
+
+    With no arguments it is the recommended model: `MaxLDBP` with ML-FAM voters, all tuned on
+    training rows. On dense data the voters, and a second network, see the features' ranks.
+
+    Parameters
+    ----------
+    estimators : list of estimators or of (name, estimator), or dict, optional
+        Any that take a 0/1 label matrix. Named members' parameters can be set as `name__parameter`.
+        Scores are probabilities, else the logistic of the decision function, else the votes.
+    weights : "auto" or sequence of float, optional
+        "auto" minimises the squared error on held-out training rows. By default, the recommended
+        model uses "auto" and given estimators count equally.
+    random_state : int or RandomState, optional
+        Seeds every member. If None, members keep the seeds they have.
+    n_jobs : int, optional
+    verbose : int, default=0
+
+    Attributes
+    ----------
+    estimators_ : list
+    named_estimators_ : dict
+    weights_ : ndarray
+        They add up to 1.
+
+    Examples
+    --------
+    >>> from skml_ext import SoftVoting
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> SoftVoting(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
+    """
+
+    def __init__(
+        self,
+        estimators: Any = None,
+        *,
+        weights: Any = None,
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
+        self.estimators = estimators
+        self.weights = weights
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+
+    def _named(self) -> dict[str, Any]:
+        """The given members by name; none if they are not given as documented."""
+        given = self.estimators
+        items = list(given.items()) if isinstance(given, Mapping) else given
+        if not isinstance(items, list | tuple):
+            return {}
+        named: dict[str, Any] = dict(
+            tuple(item)
+            if isinstance(item, list | tuple) and len(item) == 2
+            else (f"member{i}", item)
+            for i, item in enumerate(items)
+        )
+        is_valid = len(named) == len(items) and all(
+            isinstance(name, str) and ESTIMATOR.accepts(member) for name, member in named.items()
+        )
+        return named if is_valid and not named.keys() & vars(self).keys() else {}
+
+    def get_params(self, deep: bool = True) -> dict[str, Any]:
+        """Return the parameters and, if `deep`, each named member and its own."""
+        params = super().get_params(deep)
+        for name, member in self._named().items() if deep else ():
+            params[name] = member
+            params |= {f"{name}__{key}": value for key, value in member.get_params().items()}
+        return params
+
+    def set_params(self, **params: Any) -> Self:
+        """Set parameters, replace a member by its name, or set a member's parameters."""
+        self.estimators = params.pop("estimators", self.estimators)
+        named = self._named()
+        if replaced := {name: params.pop(name) for name in named if name in params}:
+            self.estimators = list((named | replaced).items())
+        return super().set_params(**params)
+
+    def _check_features(self, X: Any, *, reset: bool) -> Matrix:
+        if self.estimators is None:
+            return check_features(self, X, reset=reset)
+        return super()._check_features(X, reset=reset)
+
+    def _recommended(self, X: Matrix) -> dict[str, Any]:
+        network = MaxLDBP(n_jobs=self.n_jobs)
+        voters = MLFAM("auto", n_voters=_N_VOTERS, label_counts="prototype", n_jobs=self.n_jobs)
+        if not ranks_would_matter(X):
+            return {"maxldbp": network, "mlfam": voters}
+        # Ranks spread the activations more widely, so the cut must be wider too.
+        voters.set_params(activation_threshold=0.1)
+        return {
+            "maxldbp": network,
+            "maxldbp_on_ranks": Pipeline([("ranks", RankScaler()), ("maxldbp", network)]),
+            "mlfam": Pipeline([("ranks", RankScaler()), ("mlfam", voters)]),
+        }
+
+    def _fit(self, X: Matrix, Y: Array) -> None:
+        named = self._recommended(X) if self.estimators is None else self._named()
+        if not named:
+            raise ValueError(
+                "The 'estimators' parameter of SoftVoting must be None or a list of estimators or "
+                f"of (name, estimator) pairs with distinct names; got {self.estimators!r}."
+            )
+        weights = self._given_weights(len(named))
+        split_seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
+        members = map(self._seeded, named.values(), seeds)
+        self.estimators_ = self._run(fit_member, [(member, X, Y) for member in members], "member")
+        self.named_estimators_ = dict(zip(named, self.estimators_, strict=True))
+        weights = self._fitted_weights(X, Y, split_seed) if weights is None else weights
+        self.weights_ = weights / weights.sum()
+
+    def _given_weights(self, count: int) -> Array | None:
+        if self.weights is None:
+            return None if self.estimators is None else np.ones(count)
+        if isinstance(self.weights, str) and self.weights == "auto":
+            return None
+        weights = np.ravel(self.weights).tolist()
+        if len(weights) != count or not all(map(number(0).accepts, weights)) or not any(weights):
+            raise ValueError(
+                f"The 'weights' parameter of SoftVoting must be None, 'auto' or {count} numbers of "
+                f"at least 0, not all 0; got {self.weights!r}."
+            )
+        return np.array(weights, dtype=float)
+
+    def _fitted_weights(self, X: Matrix, Y: Array, seed: int) -> Array:
+        count = len(self.estimators_)
+        splits = holdout_splits(len(Y), seed, n_folds=4, enough_held_out=700, most_rows=12_000)
+        if not splits:
+            return np.ones(count)
+        jobs = [(_settled(model), X, Y, split) for model in self.estimators_ for split in splits]
+        truth = Y[np.concatenate([held for _, held in splits])].ravel()
+        scores = np.vstack(self._run(held_out_scores, jobs, "held-out fit"))
+        return least_squares_weights(scores.reshape(count, -1) - truth)
+
+    def _scores(self, X: Matrix) -> Array:
+        pairs = zip(self.weights_, self.estimators_, strict=True)
+        total = sum(w * member_scores(model, X, self.n_labels_) for w, model in pairs if w > 0)
+        return np.clip(total, 0, 1)
+
+
+def least_squares_weights(errors: Array) -> Array:
+    """Weights, in proportion, that make the mean of the members' `errors` smallest."""
+    products = np.einsum("ik,jk->ij", errors, errors)
+    ridge = _WEIGHT_SHRINKAGE * products.diagonal().mean() + 1e-12
+    # Minimising wᵀPw − 2Σw over w ≥ 0 gives the optimum on the simplex, up to scale.
+    root = np.linalg.cholesky((products + ridge * np.eye(len(errors))) / ridge)
+    return nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
+
+
+def _settled(model: Any) -> Any:
+    """An unfitted copy that takes over what `model` searched for, and so fits much sooner."""
+    copy = clone(model)
+    fitted, final = (m[-1] if isinstance(m, Pipeline) else m for m in (model, copy))
+    if isinstance(fitted, MaxLDBP):
+        final.set_params(alpha=fitted.alpha_)
+    elif isinstance(fitted, MLFAM):
+        final.set_params(vigilance=fitted.vigilance_)
+    return copy
