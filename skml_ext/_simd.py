@@ -164,6 +164,10 @@ _round = _define(_llvm("rint"))
 _ldexp = _define(_times_power_of_two)
 
 
+# Callers do not pass the first argument, which a type checker cannot know.
+_intrinsic: Callable[[Any], Any] = intrinsic
+
+
 def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
@@ -173,7 +177,7 @@ def _is_float32(array: Any) -> bool:
     return isinstance(array, types.Array) and array.dtype == types.float32 and array.layout == "C"
 
 
-@intrinsic
+@_intrinsic
 def load(_: Any, array: Any, position: Any) -> Any:
     """The 16 elements from `position` on."""
 
@@ -184,7 +188,7 @@ def load(_: Any, array: Any, position: Any) -> Any:
     return (_VECTOR(array, position), lower) if _is_float32(array) else None
 
 
-@intrinsic
+@_intrinsic
 def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write 16 elements from `position` on."""
 
@@ -196,7 +200,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     return (types.void(array, position, vector), lower) if fits else None
 
 
-@intrinsic
+@_intrinsic
 def element(_: Any, array: Any, position: Any) -> Any:
     """One element, without the test for a negative index that `array[position]` makes."""
 

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
+from skml_ext._memory import require_memory
 from skml_ext._types import Array, Matrix
 
 
@@ -119,6 +120,10 @@ def check_labels(y: Any, n_rows: int | None = None, *, name: str = "y") -> Array
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     names = column_names(y)
+    if sp.issparse(y):
+        what = f"{name}, with a value for every row and label,"
+        size = np.prod(y.shape, dtype=float) * (y.dtype.itemsize + 3)
+        require_memory(size, what, "Use fewer rows or labels.")
     try:
         values = y.toarray() if sp.issparse(y) else np.asarray(y)
     except ValueError as error:

@@ -171,6 +171,13 @@ class MultiLabelClassifier(MLClassifierBase):
 class OnlineClassifier(MultiLabelClassifier):
     """A multi-label estimator that can also learn chunk by chunk, through `_partial_fit`."""
 
+    # Parameters that shape the fitted state, and so cannot change between chunks.
+    _fixed_once_fitted: tuple[str, ...] = ()
+
+    def _start(self, X: Any, y: Any) -> tuple[Matrix, Array]:
+        self.fixed_params_ = {name: getattr(self, name) for name in self._fixed_once_fitted}
+        return super()._start(X, y)
+
     def partial_fit(self, X: Any, y: Any, classes: Any = None) -> Self:
         """Learn from one more chunk of rows.
 
@@ -181,6 +188,9 @@ class OnlineClassifier(MultiLabelClassifier):
                 self._partial_fit(*self._start(X, y), first=True)
             return self
         check_params(self, self._rules)
+        for name, value in self.fixed_params_.items():
+            if getattr(self, name) != value:
+                raise ValueError(f"{name} was {value!r} in the first fit: call fit to change it.")
         X = self._checked(X)
         Y = check_labels(y, X.shape[0])
         self._check_same_labels(y, Y)

@@ -76,7 +76,7 @@ SETTINGS: dict[tuple[str, str], tuple[Setting, ...]] = {
         Setting("BoosTexter", "boostexter(n_rounds=500)", None, _ROUNDS),
         Setting(
             "RankSVM",
-            "ranksvm(C=1, kernel='poly', degree=8, gamma=1, coef0=1)",
+            "ranksvm(C=1, kernel='poly', degree=8, gamma=1, coef0=1, scale=False)",
             None,
             "Kernel and C fixed beforehand.",
         ),

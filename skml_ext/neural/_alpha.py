@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
+from itertools import count
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from skml_ext._types import Array
 from skml_ext.neural._network import Problem
 from skml_ext.neural._solvers import lbfgs, run
 
-MOST_STEPS = 14
-_STEP = 2.0
+_MOST_HALVINGS = 14
+MOST_STEPS = _MOST_HALVINGS + 2
 _EPOCHS_PER_STEP = 30
+# The best alpha grows a little more slowly than the noise it holds down, which goes as √rows.
+GROWTH_WITH_ROWS = 0.4
 
 
 class _Fold:
@@ -22,17 +25,24 @@ class _Fold:
     def __init__(self, problem: Problem, split: tuple[Array, Array], seed: Sequence[int]) -> None:
         self.fit, self.held = map(problem.subset, split)
         self.network = self.fit.new_network(np.random.default_rng(seed))
+        self._best = self.network.weights.copy()
         self._jolt = 0.5 * self.network.weights
         for layer in self.network.layers(self._jolt):
             layer[-1] = 0
 
     def pull(self) -> float:
-        """About the data's pull on small weights. An alpha above it leaves only the biases."""
+        """Roughly the alpha above which only the biases survive, from the gradient at the start."""
         gradient = self.network.spare()
         self.fit.error(self.network.weights, self.network.shape, 0.0, gradient)
         slopes, outgoing = self.network.layers(gradient)[0][:-1], self.network.layers()[1][:-1]
         spread = math.sqrt(np.square(outgoing).sum() / outgoing.shape[1])
-        return math.sqrt(np.square(slopes).sum()) / spread
+        return math.sqrt(np.square(slopes).sum() / min(4, outgoing.shape[1])) / spread
+
+    def mark_best(self) -> None:
+        self._best[:] = self.network.weights
+
+    def return_to_best(self) -> None:
+        self.network.weights[:] = self._best
 
     def held_out_error(self, alpha: float) -> float:
         # A unit that a higher alpha has switched off has no gradient: jolt it awake.
@@ -42,8 +52,8 @@ class _Fold:
 
 
 def unsearched_alpha(n_rows: int) -> float:
-    """For too few rows to hold any out."""
-    return math.sqrt(n_rows)
+    """A middling value, for when there is nothing to hold out."""
+    return 2 * n_rows**GROWTH_WITH_ROWS
 
 
 def choose_alpha(
@@ -62,33 +72,44 @@ def choose_alpha(
         for p, problem in enumerate(problems)
         for s, split in enumerate(splits)
     ]
-    alpha = max((fold.pull() for fold in folds), default=0.0) / _STEP
-    if not alpha > 0:
+    top = max((fold.pull() for fold in folds), default=0.0)
+    if not top > 0:
         return unsearched_alpha(n_rows)
+    steps = count(1)
 
-    top, errors = alpha, []
-    for step in range(MOST_STEPS):
-        alpha = top / _STEP**step
-        errors.append(sum(map_in_threads(lambda f, a=alpha: f.held_out_error(a), folds, n_jobs)))
-        report(step + 1, alpha, errors[-1])
-        if _has_bottomed_out(errors):
-            break
-    # The noise that alpha must hold down grows with the square root of the number of rows.
-    return top / _STEP ** _lowest_point(errors) * math.sqrt(n_rows / folds[0].fit.n_rows)
+    def held_out_error(alpha: float) -> float:
+        error = sum(map_in_threads(lambda fold: fold.held_out_error(alpha), folds, n_jobs))
+        report(next(steps), alpha, error)
+        return error
+
+    errors: list[float] = []
+    while len(errors) < _MOST_HALVINGS and not _has_bottomed_out(errors):
+        errors.append(held_out_error(top / 2 ** len(errors)))
+        if errors[-1] == min(errors):
+            for fold in folds:
+                fold.mark_best()
+    alpha, sides = top / 2 ** int(np.argmin(errors)), []
+    for side in (1 / math.sqrt(2), math.sqrt(2)):
+        for fold in folds:
+            fold.return_to_best()
+        sides.append(held_out_error(alpha * side))
+    alpha *= math.sqrt(2) ** _lowest_point(sides[0], min(errors), sides[1])
+    return alpha * (n_rows / folds[0].fit.n_rows) ** GROWTH_WITH_ROWS
 
 
 def _has_bottomed_out(errors: list[float]) -> bool:
-    """The path starts flat, while the network is still switched off: that is no bottom."""
+    """Whether the error has clearly turned up, or has fallen and then lain flat for two steps."""
     if len(errors) < 3:
         return False
-    gained, last_gain = errors[0] - min(errors), min(errors[:-1]) - errors[-1]
-    return last_gain < -0.01 * errors[0] or (gained > 0.01 * errors[0] and last_gain < gained / 500)
+    gained = errors[0] - min(errors)
+    # The path also starts flat, while the network is still switched off: that is no bottom.
+    is_flat = gained > 0.01 * errors[0] and min(errors[:-2]) - min(errors) < 0.01 * gained
+    return is_flat or errors[-1] - min(errors) > 0.005 * errors[0]
 
 
-def _lowest_point(errors: list[float]) -> float:
-    """The step with the least error, refined by a parabola through its neighbours."""
-    best = int(np.argmin(errors))
-    if not 0 < best < len(errors) - 1:
-        return best
-    before, at, after = errors[best - 1 : best + 2]
-    return best + (before - after) / (2 * (before - 2 * at + after))
+def _lowest_point(before: float, at: float, after: float) -> float:
+    """Where a parabola through errors at −1, 0 and 1 is lowest, within that range."""
+    bend = before - 2 * at + after
+    if bend > 0:
+        return min(1.0, max(-1.0, (before - after) / (2 * bend)))
+    return float(np.sign(before - after))

@@ -237,8 +237,13 @@ def _sides(target: Vector) -> tuple[Vector, Vector]:
 
 
 @subroutine
-def _row_error(outputs: Array, at: int, targets: Array, row: int, loss: Loss) -> float:
-    """Return a row's error, and replace its outputs by the error's slopes before the tanh."""
+def _row_error(
+    outputs: Array, at: int, targets: Array, row: int, loss: Loss, least_slope: float
+) -> float:
+    """Return a row's error, and replace its outputs by the error's slopes before the tanh.
+
+    The squared error takes tanh's own slope to be at least `least_slope`.
+    """
     pairwise, distance_weight = loss
     width = targets.shape[1]
     t = row * width
@@ -277,7 +282,8 @@ def _row_error(outputs: Array, at: int, targets: Array, row: int, loss: Loss) ->
         miss = y - target
         squares = fma(miss, miss, squares)
         extremes = irrelevant * equal(y, highest) - relevant * equal(y, lowest)
-        store(outputs, at + lane, fma(extremes * 0.5, distance, miss) * fma(-y, y, 1.0))
+        steepness = maximum(fma(-y, y, 1.0), least_slope)
+        store(outputs, at + lane, fma(extremes * 0.5, distance, miss) * steepness)
     return np.float32(0.5) * lane_sum(squares) + distance
 
 
@@ -348,7 +354,7 @@ def objective(
         for at in range(0, count * width, LANES):
             store(outputs, at, tanh(load(outputs, at)))
         for row in range(count):
-            error += _row_error(outputs, row * width, targets, first + row, loss)
+            error += _row_error(outputs, row * width, targets, first + row, loss, 0.0)
         if gradient.size:
             sizes = n_hidden, count, width
             _add_product(hidden, 0, 1, hidden_width, outputs, 0, gradient, second, sizes)
@@ -381,6 +387,7 @@ def sgd_epoch(
     loss: Loss,
     rate: float,
     row_alpha: float,
+    least_slope: float,
     scratch: tuple[Array, Array, Array, Array],
 ) -> float:
     """Update the weights after each row of `order`; return E as summed along the way.
@@ -413,7 +420,7 @@ def sgd_epoch(
                 even = fma(element(hidden, unit), load(weights, at), even)
                 odd = fma(element(hidden, unit + 1), load(weights, at + width), odd)
             store(outputs, lane, tanh(fma(scale, even + odd, load(weights, second_biases + lane))))
-        error += _row_error(outputs, 0, targets, row, loss)
+        error += _row_error(outputs, 0, targets, row, loss, least_slope)
 
         if scale < 1e-4:
             _apply_scale(weights, shape, scale)

@@ -7,13 +7,17 @@ from skml_ext._params import number
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext.base import OnlineClassifier
 from skml_ext.neural import _solvers as solvers
-from skml_ext.neural._alpha import unsearched_alpha
+from skml_ext.neural._alpha import GROWTH_WITH_ROWS, unsearched_alpha
 from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, MultiLabelNetwork
 from skml_ext.neural._kernels import Loss
 from skml_ext.neural._network import Network, Problem
 from skml_ext.neural._standardise import Moments
 
-_FEWEST_ROWS_TO_SEARCH_ONLINE = 200
+# Online, η falls with the square root of the rows seen, counted in units of this many.
+_ROWS_PER_SLOWING = 500
+# A label that has long been absent saturates its output. Without a floor under the slope of tanh,
+# it would take thousands of rows to wake when the label appears.
+_LEAST_ONLINE_SLOPE = 0.5
 
 
 class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
@@ -33,7 +37,8 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         "auto" is twice the number of labels, rounded up to a multiple of 16, from 32 to 128.
     alpha : float or "auto", default="auto"
         The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out training
-        rows.
+        rows in `fit`; in `partial_fit` it grows with the rows seen, as a first chunk is too little
+        to choose on.
     distance_weight : float, default=0.5
         λ.
     solver : {"sgd", "lbfgs"}, default="sgd"
@@ -75,6 +80,7 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         "solver": SOLVER_RULE,
         "error_ratio": number(1),
     }
+    _fixed_once_fitted = ("n_hidden",)
 
     def __init__(
         self,
@@ -119,27 +125,22 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         """
         if first:
             problem = self._start_network(X, Y)
-            if self.alpha == "auto" and len(Y) < _FEWEST_ROWS_TO_SEARCH_ONLINE:
-                self.alpha_ = unsearched_alpha(len(Y))
-            else:
-                self.alpha_ = self._alpha_for([problem], int(self.rng_.integers(2**31)))
+            self.alpha_ = unsearched_alpha(len(Y)) if self.alpha == "auto" else float(self.alpha)
             self.loss_curve_ = []
             moments, scaler, alpha = self.moments_, self.scaler_, self.alpha_
         else:
             moments = self.moments_.merged(Moments.of(X, self.moments_.sparse))
             scaler = moments.scaler()
             problem = Problem(scaler.transform(X), X.shape[1], Y, self.n_hidden_, self._loss())
-            growth = math.sqrt(moments.columns.n_rows / self.moments_.columns.n_rows)
+            growth = (moments.columns.n_rows / self.moments_.columns.n_rows) ** GROWTH_WITH_ROWS
             alpha = self.alpha_ * growth if self.alpha == "auto" else float(self.alpha)
 
         n_seen = moments.columns.n_rows
-        rate = self.learning_rate_init / math.sqrt(1 + n_seen / HALF)
+        rate = self.learning_rate_init / math.sqrt(1 + n_seen / _ROWS_PER_SLOWING)
         network = self.network_.copy()
-        error = problem.sweep(network, self.rng_.permutation(len(Y)), rate, alpha / n_seen)
+        order = self.rng_.permutation(len(Y))
+        error = problem.sweep(network, order, rate, alpha / n_seen, _LEAST_ONLINE_SLOPE)
         self._refuse_divergence(error, network)
         self.network_, self.moments_, self.scaler_, self.alpha_ = network, moments, scaler, alpha
         self.loss_curve_.append(error)
         self.n_iter_ = len(self.loss_curve_)
-
-
-HALF = 500

@@ -93,7 +93,7 @@ class Problem:
         network = Network(self.n_features, self.n_hidden, self.Y.shape[1])
         first, second = network.layers()
         for layer, fan_in in ((first, self.mean_squared_length()), (second, self.n_hidden)):
-            spread = INIT / math.sqrt(max(fan_in, 1))
+            spread = 0.5 / math.sqrt(max(fan_in, 1))
             layer[:-1] = spread * (2 * rng.random(layer[:-1].shape, np.float32) - 1)
         frequency = (self.Y.sum(axis=0) + 0.5) / (self.n_rows + 1)
         if not self.loss[0]:
@@ -108,12 +108,23 @@ class Problem:
             self.rows, self._targets, weights, shape, self.loss, alpha, self._scratch, gradient
         )
 
-    def sweep(self, network: Network, order: Array, rate: float, row_alpha: float) -> float:
+    def sweep(
+        self,
+        network: Network,
+        order: Array,
+        rate: float,
+        row_alpha: float,
+        least_slope: float = 0.0,
+    ) -> float:
         """Update `network` after each row, and return the error summed along the way."""
         data = self.rows, self._targets, order
         return kernels.sgd_epoch(
-            *data, network.weights, network.shape, self.loss, rate, row_alpha, self._scratch
+            *data,
+            network.weights,
+            network.shape,
+            self.loss,
+            rate,
+            row_alpha,
+            least_slope,
+            self._scratch,
         )
-
-
-INIT = 0.5

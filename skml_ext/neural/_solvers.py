@@ -1,4 +1,4 @@
-"""Training schedules. Each changes a network in place and yields E after every pass over the rows."""
+"""Training schedules. Each changes a network in place and yields E after every epoch."""
 
 import math
 from collections.abc import Callable, Iterator

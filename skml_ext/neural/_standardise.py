@@ -10,9 +10,6 @@ from skml_ext._types import Array, Matrix
 
 # Far beyond where tanh saturates, and far within float32.
 _MOST_DEVIATIONS = 1e6
-import os
-
-MODE = os.environ.get("MODE", "a")
 
 
 class Moments(NamedTuple):
@@ -53,20 +50,22 @@ class Moments(NamedTuple):
         return Moments(columns, mean, np.maximum(square - mean**2, 0), self.sparse)
 
     def scaler(self) -> Scaler:
+        """Centre each column and divide by its standard deviation, unless it is an indicator.
+
+        The deviation would blow up a rare word or category until L2 no longer restrained it, so
+        those columns get the step of a balanced one, which is 2.
+        """
         ranges, columns = self._ranges(), self.columns
-        mean, spread = self.mean, np.sqrt(self.variance)
         # Only a column that sits at the two ends of its range reaches this variance.
-        above_low = mean - (ranges.low - ranges.origin) * ranges.factor
+        above_low = self.mean - (ranges.low - ranges.origin) * ranges.factor
         two_valued = self.variance >= above_low * (1 - above_low) * (1 - 1e-5)
-        if MODE != "std":
-            spread = np.where(two_valued, 0.5 if MODE == "a" else 1.0, spread)
+        mean, spread = self.mean, np.where(two_valued, 0.5, np.sqrt(self.variance))
         if self.sparse:
+            # Mostly-zero columns are not centred, which would fill them in.
             share = np.maximum(columns.nonzeros, 1) / columns.n_rows
-            mostly_zero = share < 0.5
-            typical = np.sqrt((self.variance + mean**2) / share)
-            if MODE != "std":
-                spread = np.where(mostly_zero, typical / (2 if MODE == "a" else 1), spread)
-            mean = np.where(mostly_zero, 0, mean)
+            typical_nonzero = np.sqrt((self.variance + mean**2) / share)
+            spread = np.where(share < 0.5, typical_nonzero / 2, spread)
+            mean = np.where(share < 0.5, 0, mean)
         usable = (ranges.factor > 0) & (spread > 0)
         factor = np.divide(ranges.factor, spread, out=np.zeros(len(mean)), where=usable)
         origin = ranges.origin + mean * ranges.unit_lengths

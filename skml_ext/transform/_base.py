@@ -32,12 +32,11 @@ class Learner:
     """Makes fitted copies of the base classifier."""
 
     classifier: Any
-    override_seeds: bool
 
     def fit(self, X: Matrix, target: Array, seed: int) -> Any:
         if (target == target[0]).all():
             return Constant(target[0])
-        member = seeded_clone(self.classifier, seed, override=self.override_seeds)
+        member = seeded_clone(self.classifier, seed, override=False)
         return member.fit(as_accepted(member, X), target.astype(np.intp))
 
 
@@ -107,7 +106,7 @@ class Transformation(MultiLabelClassifier):
                 searcher = clone(classifier).set_params(n_jobs=self.n_jobs)
                 classifier.alpha = searcher.shared_alpha(X, _spread_of(targets), seed)
             self.alpha_ = classifier.alpha
-        return Learner(classifier, override_seeds=self.random_state is not None)
+        return Learner(classifier)
 
     def _fit_all(
         self, fit: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], unit: str

@@ -15,7 +15,7 @@ class BR(Transformation):
         Scores are its probabilities, else the logistic of its decision function, else its votes.
         A label that never or always occurs gets a constant predictor instead.
     random_state : int or RandomState, optional
-        Seeds every member. If None, a seed set on `classifier` is used.
+        Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
     n_jobs : int, optional
     verbose : int, default=0
 

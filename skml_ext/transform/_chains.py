@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._params import BOOLEAN, integer
+from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext.transform._base import Learner, Transformation, ask
 
@@ -103,7 +104,7 @@ class CC(Transformation):
 
 def _fit_bagged_chain(learner: Learner, X: Matrix, Y: Array, bootstrap: bool, seed: int) -> Chain:
     rng = np.random.default_rng(seed)
-    order, seeds = rng.permutation(Y.shape[1]), rng.integers(2**31, size=Y.shape[1]).tolist()
+    order, seeds = rng.permutation(Y.shape[1]), draw_seeds(seed, Y.shape[1])
     if bootstrap:
         rows = rng.integers(len(Y), size=len(Y))
         X, Y = X[rows], Y[rows]
@@ -156,5 +157,5 @@ class ECC(Transformation):
         self.chains_ = self._fit_all(_fit_bagged_chain, jobs, "chain")
 
     def _answer(self, X: Matrix) -> tuple[Array, Array]:
-        scores = sum(chain.answer(X)[1] for chain in self.chains_) / len(self.chains_)
+        scores = np.mean([chain.answer(X)[1] for chain in self.chains_], axis=0)
         return scores >= 0.5, scores

@@ -1,0 +1,57 @@
+"""scikit-learn's own estimator checks."""
+
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.utils.estimator_checks import parametrize_with_checks
+
+import skml_ext
+
+pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+
+QUICK = {"random_state": 0, "n_chains": 2, "n_rounds": 10}
+NOT_ZERO_ONE = "It trains on classes other than 0 and 1, and a label must be binary."
+ONE_DIMENSIONAL = "It expects single-label shapes; ours have a column per label."
+MULTI_LABEL_FAILURES = {
+    "check_mixin_order": "scikit-multilearn's base class puts BaseEstimator first.",
+    "check_estimators_dtypes": NOT_ZERO_ONE,
+    "check_classifier_data_not_an_array": NOT_ZERO_ONE,
+    "check_classifiers_classes": NOT_ZERO_ONE,
+    "check_fit2d_1feature": NOT_ZERO_ONE,
+    "check_estimator_sparse_array": ONE_DIMENSIONAL,
+    "check_estimator_sparse_matrix": ONE_DIMENSIONAL,
+    "check_classifiers_one_label": ONE_DIMENSIONAL,
+    "check_classifiers_train": ONE_DIMENSIONAL,
+}
+CERTAIN = {
+    "check_classifiers_multilabel_output_format_predict_proba": (
+        "It forbids scores of exactly 0 and 1, which unanimous prototypes give."
+    )
+}
+OWN_CUT = {
+    "check_classifier_multioutput": "It expects a cut at 0.5, and the method defines another."
+}
+OWN_FAILURES = {
+    "FAM": CERTAIN,
+    "MLFAM": CERTAIN | OWN_CUT,
+    "LP": OWN_CUT,
+    "RAkEL": OWN_CUT,
+    "TunedThreshold": OWN_CUT,
+}
+
+
+def estimators():
+    for cls in (getattr(skml_ext, name) for name in skml_ext.__all__):
+        if isinstance(cls, type) and issubclass(cls, BaseEstimator):
+            model = cls(skml_ext.MaxLDBP(alpha=1), cv=2) if "Tuned" in cls.__name__ else cls()
+            yield model.set_params(**{k: v for k, v in QUICK.items() if k in model.get_params()})
+
+
+def expected_failures(model):
+    if isinstance(model, skml_ext.NeuralClassifier):
+        return {}
+    return MULTI_LABEL_FAILURES | OWN_FAILURES.get(type(model).__name__, {})
+
+
+@parametrize_with_checks(list(estimators()), expected_failed_checks=expected_failures)
+def test_scikit_learn_check(estimator, check):
+    check(estimator)
