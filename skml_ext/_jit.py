@@ -10,15 +10,17 @@ from skml_ext._types import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+_KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
+SUBROUTINE_OPTIONS: Any = {"_nrt": False, "error_model": "numpy"}
+
 
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, cached on disk and free of the GIL."""
-    options = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
     try:
-        return cast(Function, numba.njit(cache=True, **options)(function))
+        return cast(Function, numba.njit(cache=True, **_KERNEL_OPTIONS)(function))
     except RuntimeError:
         # Neither the install nor the home folder is writable: compile in each process.
-        return cast(Function, numba.njit(**options)(function))
+        return cast(Function, numba.njit(**_KERNEL_OPTIONS)(function))
 
 
 def subroutine(function: Function) -> Function:
@@ -26,7 +28,7 @@ def subroutine(function: Function) -> Function:
 
     It gets no Python wrapper and counts no references, so it compiles and runs faster.
     """
-    return cast(Function, register_jitable(_nrt=False, error_model="numpy")(function))
+    return cast(Function, register_jitable(**SUBROUTINE_OPTIONS)(function))
 
 
 def frozen(array: Array) -> Array:

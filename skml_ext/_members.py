@@ -52,8 +52,8 @@ def raw_scores(model: Any, X: Any, n_labels: int, labels: Any = None) -> tuple[A
         return dense(model.predict(X) if labels is None else labels).reshape(-1, n_labels)
 
     scores, source = _scores_if_any(model, X)
-    scores = predicted() if scores is None else scores
-    scores = scores.toarray() if sp.issparse(scores) else scores
+    if scores is None or sp.issparse(scores):
+        scores = predicted() if scores is None else dense(scores)
     if np.ndim(scores[0]) == 2 if isinstance(scores, list | tuple) else np.ndim(scores) == 3:
         # One table per label. A label with one class in training has one column, for that class.
         tables = [np.asarray(table) for table in scores]
@@ -81,10 +81,10 @@ def _scores_if_any(model: Any, X: Any) -> tuple[Any, str]:
     for source in ("predict_proba", "decision_function"):
         try:
             return getattr(model, source)(X), source
-        except NotImplementedError:
-            continue
-        except AttributeError as error:
-            # scikit-multilearn's wrappers offer a method even when their classifier lacks it.
-            if source not in str(error):
+        except (AttributeError, NotImplementedError, TypeError) as error:
+            # scikit-multilearn offers methods that its base classifier lacks, and its voting
+            # ensembles decline with `raise NotImplemented(...)`, which is a TypeError.
+            lacks = isinstance(error, AttributeError) and source in str(error)
+            if not lacks and "NotImplemented" not in repr(error):
                 raise
     return None, "predict"

@@ -122,7 +122,7 @@ class Scaler:
         rows = aligned_zeros(*shape)
         if sp.issparse(X):
             rows[:, : X.shape[1]] = self._zero_image
-            _scatter(*map(frozen, (X.indptr, X.indices, X.data, self._map)), rows)
+            _scatter(frozen(X.indptr), frozen(X.indices), frozen(X.data), frozen(self._map), rows)
         else:
             _scale_dense(frozen(X), frozen(self._map), rows)
         return rows
@@ -133,7 +133,8 @@ class Scaler:
         most = len(given[2]) + X.shape[0] * len(filled)
         starts = np.zeros(X.shape[0] + 1, dtype=np.int64)
         rows = SparseRows(starts, np.empty(most, np.int32), np.empty(most, np.float32))
-        _scale_sparse(*map(frozen, (*given, self._map, self._zero_image, filled, places)), rows)
+        inputs = map(frozen, (*given, self._map, self._zero_image, filled, places))
+        _scale_sparse(rows, *inputs)
         return SparseRows(starts, rows.columns[: starts[-1]], rows.values[: starts[-1]])
 
 
@@ -197,6 +198,7 @@ def _compress(X: Array) -> tuple[Array, Array, Array]:
 
 @kernel
 def _scale_sparse(
+    rows: SparseRows,
     starts: Array,
     columns: Array,
     values: Array,
@@ -204,7 +206,6 @@ def _scale_sparse(
     zero_image: Array,
     filled: Array,
     places: Array,
-    rows: SparseRows,
 ) -> None:
     end = 0
     for row in range(len(starts) - 1):

@@ -90,6 +90,7 @@ def _define(emit: Callable[..., Any], result: Any = _VECTOR, name: Any = None) -
 
     name = name or only_in_kernels
     type_callable(name)(lambda _: typer)
+    operands: list[tuple[Any, ...]]
     if is_operator:
         number = types.Number
         operands = [(_VECTOR,), (_VECTOR, _VECTOR), (_VECTOR, number), (number, _VECTOR)]

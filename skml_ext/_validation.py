@@ -19,7 +19,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = Fal
     if isinstance(X, np.matrix):
         X = np.asarray(X)
     elif np.ma.isMaskedArray(X):
-        X = X.astype(np.float64).filled(np.nan)
+        X = np.ma.filled(X.astype(np.float64), np.nan)
     if _is_plain(estimator, X, reset):
         # scikit-learn's checks cost more than a small prediction does.
         X = np.ascontiguousarray(X, dtype=np.float64)

@@ -1,6 +1,7 @@
 """The `skml-ext` command. Each subcommand imports what it needs, so that `--help` is quick."""
 
 import io
+import re
 import shlex
 import sys
 import warnings
@@ -247,9 +248,19 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        _say(f"Error: {error}")
+        _say(f"Error: {error}{_options_named_in(str(error))}")
         return 2
     return 0
+
+
+def _options_named_in(message: str) -> str:
+    """The readers' advice names Python keywords: spell them as options too."""
+    options = [
+        f"--{name.replace('_', '-')}"
+        for name in (*_NAME_LISTS, *_READING_OPTIONS)
+        if re.search(rf"\b([Pp]ass|as) {name}\b|\b{name}=", message) and f"--{name}" not in message
+    ]
+    return f" On the command line: {', '.join(options)}." if options else ""
 
 
 class _OneLineWarnings:
@@ -314,7 +325,7 @@ def _backend(scheduler: str | None) -> Iterator[None]:
     try:
         from distributed import Client
     except ImportError as error:
-        raise ImportError("--scheduler needs Dask: pip install 'skml-ext[dask]'") from error
+        raise ImportError("--scheduler needs Dask: pip install 'dask[distributed]'") from error
     with Client(scheduler, timeout=_SCHEDULER_TIMEOUT), parallel_config(backend="dask"):
         yield
 

@@ -1,4 +1,4 @@
-"""Ways to turn label scores into label sets."""
+"""Ways to turn margins into scores, and scores into label sets."""
 
 from dataclasses import dataclass
 from typing import Self
@@ -47,3 +47,13 @@ class LinearThreshold:
         """How far each score is above its row's cut."""
         # Not a BLAS product, whose rounding depends on the other rows.
         return scores - ((scores * self.coef).sum(axis=1, keepdims=True) + self.intercept)
+
+
+def squash(margins: Array) -> Array:
+    """Map margins into (0, 1), keeping their order and putting 0 at 0.5.
+
+    Near 0 this is the logistic function of twice the margin. That one rounds to 1 from a margin
+    of 19 on, which would tie the surest labels; these tails are logarithmic.
+    """
+    damped = np.arcsinh(margins)
+    return 0.5 + 0.5 * damped / np.sqrt(1 + damped * damped)

@@ -138,3 +138,9 @@ def test_describe(capsys):
 def test_bad_input_gets_a_message(capsys, command, message):
     assert main(command) == 2
     assert message in capsys.readouterr().err
+
+
+def test_a_readers_advice_is_spelled_as_options(tmp_path, capsys):
+    (tmp_path / "table.csv").write_text("a,b,c\n1,2,0\n3,4,1\n")
+    assert main(["describe", str(tmp_path / "table.csv")]) == 2
+    assert "On the command line: --labels, --label-count." in capsys.readouterr().err

@@ -27,16 +27,7 @@ CERTAIN = {
         "It forbids scores of exactly 0 and 1, which unanimous prototypes give."
     )
 }
-OWN_CUT = {
-    "check_classifier_multioutput": "It expects a cut at 0.5, and the method defines another."
-}
-OWN_FAILURES = {
-    "FAM": CERTAIN,
-    "MLFAM": CERTAIN | OWN_CUT,
-    "LP": OWN_CUT,
-    "RAkEL": OWN_CUT,
-    "TunedThreshold": OWN_CUT,
-}
+OWN_FAILURES = {"FAM": CERTAIN, "MLFAM": CERTAIN}
 
 
 def estimators():

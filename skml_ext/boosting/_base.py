@@ -7,7 +7,7 @@ import scipy.sparse as sp
 
 from skml_ext._jit import frozen
 from skml_ext._memory import require_memory
-from skml_ext._parallel import map_row_blocks
+from skml_ext._parallel import Crew, map_row_blocks
 from skml_ext._params import integer
 from skml_ext._progress import Progress
 from skml_ext._simd import padded
@@ -15,10 +15,9 @@ from skml_ext._types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns
-from skml_ext.boosting._crew import Crew
-from skml_ext.boosting._margins import squash
 from skml_ext.boosting._printing import format_rules
 from skml_ext.boosting._search import Booster, Region
+from skml_ext.thresholds import squash
 
 _SORTING_BYTES_PER_VALUE = 64
 _REGION_BYTES_PER_VALUE = 8
@@ -35,17 +34,17 @@ class RuleBooster(MultiLabelClassifier):
     n_rounds: int
     n_jobs: int | None
 
-    def export_text(
-        self, feature_names: Any = None, label_names: Any = None, *, max_labels: int | None = 3
+    def rules_text(
+        self, max_labels: int | None = 3, *, feature_names: Any = None, label_names: Any = None
     ) -> str:
         """Return the rules as text: each outcome of each test, and what it adds to the margins.
 
         Parameters
         ----------
-        feature_names, label_names : sequence of str, optional
-            By default, the columns of the DataFrames given to `fit`, or x0, x1... and y0, y1...
         max_labels : int or None, default=3
             Show this many of each outcome's largest outputs; None shows all.
+        feature_names, label_names : sequence of str, optional
+            By default, the columns of the DataFrames given to `fit`, or x0, x1... and y0, y1...
         """
         names = self._names(feature_names, label_names)
         if max_labels is not None and not integer(1).accepts(max_labels):

@@ -29,7 +29,7 @@ class BoosTexter(RuleBooster):
     --------
     >>> X, y = [[1], [2], [3], [4]], [[1, 0], [1, 0], [0, 1], [0, 1]]
     >>> model = BoosTexter(n_rounds=1).fit(X, y)
-    >>> print(model.export_text(["size"], ["small", "big"]))
+    >>> print(model.rules_text(feature_names=["size"], label_names=["small", "big"]))
     (1) if size <= 2.5: small +0.549, big -0.549
     (1) if size > 2.5: small -0.549, big +0.549
     """

@@ -23,7 +23,7 @@ def format_rules(
         largest = np.argsort(-abs(outputs[node]), kind="stable")[:max_labels]
         return ", ".join(f"{printable(label_names[j])} {outputs[node, j]:+.3g}" for j in largest)
 
-    children = defaultdict(list)
+    children: dict[int, list[int]] = defaultdict(list)
     for rule, parent in enumerate(parents):
         children[parent] += [2 * rule + 1, 2 * rule + 2][: 1 + int(np.isfinite(thresholds[rule]))]
     lines = [f"always: {votes(0)}"] if outputs[0].any() else []

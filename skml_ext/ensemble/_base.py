@@ -1,18 +1,13 @@
 """What the wrappers share: they pass X on to multi-label members, column names and all."""
 
-from collections.abc import Callable, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
-from sklearn.utils.parallel import Parallel, delayed
 from sklearn.utils.validation import validate_data
 
 from skml_ext._members import as_accepted, label_scores, seeded_clone
-from skml_ext._progress import Progress
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext._validation import check_features
 from skml_ext.base import MultiLabelClassifier
-
-Result = TypeVar("Result")
 
 
 def fit_member(estimator: Any, X: Any, Y: Array) -> Any:
@@ -41,13 +36,3 @@ class Wrapper(MultiLabelClassifier):
 
     def _seeded(self, estimator: Any, seed: int) -> Any:
         return seeded_clone(estimator, seed, override=self.random_state is not None)
-
-    def _run(
-        self, function: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], unit: str
-    ) -> list[Result]:
-        parallel = Parallel(self.n_jobs, prefer="threads", return_as="generator")
-        progress, results = Progress(self, unit, len(jobs)), []
-        for result in parallel(delayed(function)(*job) for job in jobs):
-            results.append(result)
-            progress.update(len(results))
-        return results

@@ -58,7 +58,7 @@ def label_cuts(scores: Array, Y: Array, gain: Gain, *, separable: bool) -> Array
     """
     cuts = np.full(Y.shape[1], global_cut(scores, Y, gain))
     predicted = scores >= cuts
-    for label in np.flatnonzero(Y.sum(axis=0) >= _FEWEST_POSITIVES):
+    for label in np.flatnonzero(Y.sum(axis=0) >= _FEWEST_POSITIVES).tolist():
         judged = slice(label, label + 1) if separable else slice(None)
 
         def gain_at(cut: float, label: int = label, judged: slice = judged) -> float:

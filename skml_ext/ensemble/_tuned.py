@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from skml_ext._holdout import holdout_splits
+from skml_ext._parallel import run_members
 from skml_ext._params import ESTIMATOR, Rule, integer, one_of
 from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
@@ -90,7 +91,7 @@ class TunedThreshold(Wrapper):
         self.thresholds_ = np.full(self.n_labels_, 0.5)
         if splits:
             jobs = [(self._seeded(self.estimator, seed), X, Y, split) for split in splits]
-            scores = np.vstack(self._run(held_out_scores, jobs, "fold"))
+            scores = np.vstack(run_members(self, held_out_scores, jobs, "fold"))
             truth = Y[np.concatenate([held for _, held in splits])]
             self.thresholds_[:] = self._cuts(scores, truth, gain)
 

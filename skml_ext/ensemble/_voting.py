@@ -9,6 +9,7 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
 from skml_ext._holdout import holdout_splits
+from skml_ext._parallel import run_members
 from skml_ext._params import ESTIMATOR, number
 from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
@@ -134,7 +135,9 @@ class SoftVoting(Wrapper):
         weights = self._given_weights(len(named))
         split_seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
         members = map(self._seeded, named.values(), seeds)
-        self.estimators_ = self._run(fit_member, [(member, X, Y) for member in members], "member")
+        self.estimators_ = run_members(
+            self, fit_member, [(member, X, Y) for member in members], "member"
+        )
         self.named_estimators_ = dict(zip(named, self.estimators_, strict=True))
         weights = self._fitted_weights(X, Y, split_seed) if weights is None else weights
         self.weights_ = weights / weights.sum()
@@ -159,7 +162,7 @@ class SoftVoting(Wrapper):
             return np.ones(count)
         jobs = [(_settled(model), X, Y, split) for model in self.estimators_ for split in splits]
         truth = Y[np.concatenate([held for _, held in splits])].ravel()
-        scores = np.vstack(self._run(held_out_scores, jobs, "held-out fit"))
+        scores = np.vstack(run_members(self, held_out_scores, jobs, "held-out fit"))
         return least_squares_weights(scores.reshape(count, -1) - truth)
 
     def _scores(self, X: Matrix) -> Array:

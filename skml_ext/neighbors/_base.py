@@ -7,11 +7,32 @@ from skml_ext._memory import require_memory
 from skml_ext._parallel import map_in_threads, map_row_blocks
 from skml_ext._params import integer, number
 from skml_ext._progress import Progress
-from skml_ext._scaling import Rows, take_rows
+from skml_ext._scaling import Rows, SparseRows, count_rows, take_rows
+from skml_ext._simd import padded
+from skml_ext._space import SCALE_RULE, Space, frozen_rows
 from skml_ext._types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neighbors import _kernels
-from skml_ext.neighbors._space import SCALE_RULE, Space
+
+
+def nearest(space: Space, rows: Rows, k: int, own: Array | None = None) -> Array:
+    """The k training rows nearest to each row, other than its `own`. Earlier rows win ties.
+
+    scikit-learn's search breaks ties by the container and the batch, so results would too.
+    """
+    found = np.empty((count_rows(rows), k), dtype=np.int64)
+    if k == 0:
+        return found
+    own = np.full(len(found), -1) if own is None else own
+    if isinstance(rows, SparseRows):
+        columns = frozen_rows(space.columns)
+        _kernels.nearest_sparse(frozen_rows(rows), columns, frozen(space.norms), own, found)
+    else:
+        norms = np.full(padded(len(space.norms)), np.inf, dtype=np.float32)
+        norms[: len(space.norms)] = space.norms
+        training = frozen_rows(space.rows)
+        _kernels.nearest_dense(frozen(rows), training, space.products(rows), norms, own, found)
+    return found
 
 
 class NeighborCountClassifier(MultiLabelClassifier):
@@ -63,7 +84,7 @@ class NeighborCountClassifier(MultiLabelClassifier):
         return counts
 
     def _count(self, rows: Rows, own: Array | None = None) -> Array:
-        neighbors = self.space_.nearest(rows, self.k_, own)
+        neighbors = nearest(self.space_, rows, self.k_, own)
         counts = np.zeros((len(neighbors), self.n_labels_), dtype=np.int32)
         _kernels.count_labels(neighbors, frozen(self.labels_), counts)
         return counts

@@ -12,7 +12,7 @@ import numpy as np
 from numba import types
 from numba.extending import overload
 
-from skml_ext._jit import kernel, subroutine
+from skml_ext._jit import SUBROUTINE_OPTIONS, kernel, subroutine
 from skml_ext._scaling import Rows, SparseRows
 from skml_ext._simd import (
     LANES,
@@ -49,7 +49,7 @@ def _by_layout(dense: Any, sparse: Any) -> Any:
     def chosen(rows: Any, *rest: Any) -> None:
         raise TypeError("Subroutines can be called only from compiled kernels.")
 
-    @overload(chosen, strict=False, jit_options={"_nrt": False, "error_model": "numpy"})
+    @overload(chosen, strict=False, jit_options=SUBROUTINE_OPTIONS)
     def _(rows: Any, *rest: Any) -> Any:
         return dense if isinstance(rows, types.Array) else sparse
 

@@ -8,15 +8,15 @@ from sklearn.exceptions import ConvergenceWarning
 from skml_ext._memory import require_memory
 from skml_ext._parallel import map_in_threads, map_row_blocks
 from skml_ext._params import integer, number, one_of
+from skml_ext._products import as_panels, multiply
 from skml_ext._progress import Progress
 from skml_ext._scaling import take_rows
+from skml_ext._space import SCALE_RULE, Space
 from skml_ext._types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
-from skml_ext.boosting._margins import squash
-from skml_ext.neighbors._space import SCALE_RULE, Space, as_panels, multiply
 from skml_ext.svm._similarity import LARGEST, Similarity
 from skml_ext.svm._solver import count_variables, solve
-from skml_ext.thresholds import LinearThreshold
+from skml_ext.thresholds import LinearThreshold, squash
 
 _BYTES_PER_SCORE = 80
 

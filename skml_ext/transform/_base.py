@@ -1,20 +1,17 @@
 """What the problem transformations share: the base learner, its seeds, and members' answers."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from joblib import effective_n_jobs
 from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
-from sklearn.utils.parallel import Parallel, delayed
 
 from skml_ext._members import as_accepted, seeded_clone
-from skml_ext._parallel import map_row_blocks
+from skml_ext._parallel import map_row_blocks, run_members
 from skml_ext._params import ESTIMATOR, NONE
-from skml_ext._progress import Progress
 from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext._validation import check_features
@@ -111,17 +108,8 @@ class Transformation(MultiLabelClassifier):
     def _fit_all(
         self, fit: Callable[..., Result], jobs: Sequence[tuple[Any, ...]], unit: str
     ) -> list[Result]:
-        results: Iterator[Result] = (fit(*job) for job in jobs)
-        if effective_n_jobs(self.n_jobs) > 1:
-            # The network releases the GIL; other classifiers may not.
-            prefer = "threads" if hasattr(self, "alpha_") else None
-            parallel = Parallel(self.n_jobs, prefer=prefer, return_as="generator")
-            results = parallel(delayed(fit)(*job) for job in jobs)
-        progress, fitted = Progress(self, unit, len(jobs)), []
-        for result in results:
-            fitted.append(result)
-            progress.update(len(fitted))
-        return fitted
+        # The network releases the GIL; other classifiers may not.
+        return run_members(self, fit, jobs, unit, threads=hasattr(self, "alpha_"))
 
     def _answer(self, X: Matrix) -> tuple[Array, Array]:
         """The labels and scores of a block of rows."""

@@ -7,9 +7,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
 from skml_ext.boosting import ADTBoost, BoosTexter, _search
-from skml_ext.boosting._margins import squash
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
+from skml_ext.thresholds import squash
 
 both = pytest.mark.parametrize("Model", [BoosTexter, ADTBoost])
 
@@ -125,7 +125,7 @@ def test_constant_features_give_the_frequent_labels(Model, n_rows):
     Y = np.array([[1, 0, 1, 0]] * 6 + [[1, 0, 0, 1]] * 2)[:n_rows]
     model = Model(5).fit(np.full((n_rows, 2), 3.0), Y)
     assert_array_equal(model.predict([[3, 3], [1e300, -1e300]]), [[1, 0, 1, 0]] * 2)
-    assert "if" not in model.export_text()
+    assert "if" not in model.rules_text()
 
 
 def test_long_fits_keep_scores_apart():
@@ -147,12 +147,12 @@ def test_squash_keeps_order():
 def test_rules_are_nested_and_names_stay_text():
     X = pd.DataFrame({"a\nb": [0, 0, 1, 1], "{c}\x1b[2J": [0, 1, 0, 1]})
     model = ADTBoost(3).fit(X, pd.DataFrame({"odd\r": [0, 1, 1, 0]}))
-    lines = model.export_text().split("\n")
+    lines = model.rules_text().split("\n")
     assert lines[0] == r"(1) if a\nb <= 0.5: odd\r +0"
     assert lines[1].startswith(r"    (2) if {c}\x1b[2J <= 0.5: odd\r -")
     assert len(lines) == 6
     with pytest.raises(ValueError, match="max_labels"):
-        model.export_text(max_labels=0)
+        model.rules_text(max_labels=0)
 
 
 @both

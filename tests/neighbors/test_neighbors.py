@@ -6,10 +6,13 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
+from skml_ext import _space
+from skml_ext._products import as_panels, multiply
+from skml_ext._space import Space
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
-from skml_ext.neighbors import DMLkNN, MLkNN, _space
-from skml_ext.neighbors._space import Space, as_panels, multiply
+from skml_ext.neighbors import DMLkNN, MLkNN
+from skml_ext.neighbors._base import nearest
 
 both = pytest.mark.parametrize("Model", [MLkNN, DMLkNN])
 
@@ -62,9 +65,9 @@ def test_search_matches_naive(kind, n_rows, k, container):
     rng = np.random.default_rng(k)
     X, queries = features(kind, rng, n_rows), features(kind, rng, 30)
     space = Space.learn(container(X), scale=False)
-    found = space.nearest(space.scaler.transform(container(queries)), k)
+    found = nearest(space, space.scaler.transform(container(queries)), k)
     assert_array_equal(found, naive_neighbors(queries, X, k))
-    found = space.nearest(space.rows, k, own=np.arange(n_rows))
+    found = nearest(space, space.rows, k, own=np.arange(n_rows))
     assert_array_equal(found, naive_neighbors(X, X, k, leave_out=True))
 
 

@@ -10,6 +10,7 @@ from scipy.spatial.distance import cdist
 from skml_ext._jit import frozen
 from skml_ext._memory import require_memory
 from skml_ext._params import BOOLEAN, one_of
+from skml_ext._products import as_panels, multiply, multiply_sparse
 from skml_ext._scaling import (
     Rows,
     Scaler,
@@ -19,9 +20,8 @@ from skml_ext._scaling import (
     range_scaler,
     summarise_columns,
 )
-from skml_ext._simd import LANES, aligned_zeros, padded
+from skml_ext._simd import padded
 from skml_ext._types import Array, Matrix
-from skml_ext.neighbors import _kernels
 
 SCALE_RULE = one_of("auto") | BOOLEAN
 
@@ -85,12 +85,12 @@ class Space:
     def products(self, rows: Rows) -> Array:
         """Each of `rows` times each training row, padded to whole vectors if dense."""
         if not isinstance(rows, SparseRows):
-            return multiply(rows, np.arange(len(rows)), _frozen_rows(self.columns))
+            return multiply(rows, np.arange(len(rows)), frozen_rows(self.columns))
         return self._sparse_products(rows, np.float32)
 
     def _sparse_products(self, rows: SparseRows, dtype: type) -> Array:
         result: Array = np.zeros((count_rows(rows), len(self.norms)), dtype=dtype)
-        _kernels.multiply_sparse(_frozen_rows(rows), _frozen_rows(self.columns), result)
+        multiply_sparse(frozen_rows(rows), frozen_rows(self.columns), result)
         return result
 
     def squared_distances(self, rows: Rows, *, precise: bool) -> Array:
@@ -105,22 +105,6 @@ class Space:
         result += self.norms.astype(result.dtype)
         result += squared_norms(rows).astype(result.dtype)[:, None]
         return result
-
-    def nearest(self, rows: Rows, k: int, own: Array | None = None) -> Array:
-        """The k training rows nearest to each row, other than its `own`. Earlier rows win ties."""
-        found = np.empty((count_rows(rows), k), dtype=np.int64)
-        if k == 0:
-            return found
-        own = np.full(len(found), -1) if own is None else own
-        if isinstance(rows, SparseRows):
-            columns = _frozen_rows(self.columns)
-            _kernels.nearest_sparse(_frozen_rows(rows), columns, frozen(self.norms), own, found)
-        else:
-            norms = np.full(padded(len(self.norms)), np.inf, dtype=np.float32)
-            norms[: len(self.norms)] = self.norms
-            training = _frozen_rows(self.rows)
-            _kernels.nearest_dense(frozen(rows), training, self.products(rows), norms, own, found)
-        return found
 
     def total_variance(self) -> float:
         """The mean squared distance of a training row from their centre."""
@@ -139,23 +123,7 @@ def squared_norms(rows: Rows) -> Array:
     return np.bincount(owners, squares, count_rows(rows)).astype(np.float64)
 
 
-def as_panels(matrix: Array) -> Array:
-    """Cut a matrix into float32 panels of 16 columns, as `multiply` takes it."""
-    depth, width = matrix.shape
-    panels = aligned_zeros(padded(width) // LANES, depth, LANES)
-    for panel, start in zip(panels, range(0, width, LANES), strict=True):
-        panel[:, : width - start] = matrix[:, start : start + LANES]
-    return panels
-
-
-def multiply(left: Array, which: Array, panels: Array) -> Array:
-    """`left[which] @ panels`. Unlike BLAS, it rounds a row alike whatever rows come with it."""
-    result = np.empty((len(which), len(panels) * LANES), dtype=np.float32)
-    _kernels.multiply(frozen(left), which, frozen(panels), result)
-    return result
-
-
-def _frozen_rows(rows: Rows) -> Any:
+def frozen_rows(rows: Rows) -> Any:
     return SparseRows(*map(frozen, rows)) if isinstance(rows, SparseRows) else frozen(rows)
 
 
