@@ -1,3 +1,4 @@
+import gc
 import hashlib
 import os
 import threading
@@ -128,6 +129,8 @@ def server(monkeypatch):
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
+    # pooch leaves a refused response open, and its warning would fall on a later test.
+    gc.collect()
 
 
 def test_downloads_happen_once_and_only_when_asked(server, tmp_path, check):
