@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-import resource
+import re
 import subprocess
 import sys
 import tempfile
@@ -11,6 +11,7 @@ import time
 import warnings
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -108,9 +109,8 @@ def _run_large_job(name: str, data: str) -> None:
     model.fit(X, y)
     fitted = time.perf_counter()
     model.predict(X)
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (
-        1 if sys.platform == "darwin" else 1024
-    )
+    # getrusage would count the parent's peak too.
+    peak = 1024 * int(re.findall(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[0])
     print(json.dumps([fitted - start, time.perf_counter() - fitted, peak]))
 
 

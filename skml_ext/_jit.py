@@ -4,14 +4,14 @@ from collections.abc import Callable
 from typing import Any, TypeVar, cast
 
 import numba
-from numba.extending import register_jitable
+from numba.extending import overload, register_jitable
 
 from skml_ext._types import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
-SUBROUTINE_OPTIONS: Any = {"_nrt": False, "error_model": "numpy"}
+_SUBROUTINE_OPTIONS: Any = {"_nrt": False, "error_model": "numpy"}
 
 
 def kernel(function: Function) -> Function:
@@ -28,7 +28,20 @@ def subroutine(function: Function) -> Function:
 
     It gets no Python wrapper and counts no references, so it compiles and runs faster.
     """
-    return cast(Function, register_jitable(**SUBROUTINE_OPTIONS)(function))
+    return cast(Function, register_jitable(**_SUBROUTINE_OPTIONS)(function))
+
+
+def by_layout(dense: Callable[..., Any], sparse: Callable[..., Any]) -> Any:
+    """A subroutine that compiles to `dense` or to `sparse`, by the type of its first argument."""
+
+    def chosen(rows: Any, *rest: Any) -> None:
+        raise TypeError("Subroutines can be called only from compiled kernels.")
+
+    @overload(chosen, strict=False, jit_options=_SUBROUTINE_OPTIONS)
+    def _(rows: Any, *rest: Any) -> Any:
+        return dense if isinstance(rows, numba.types.Array) else sparse
+
+    return chosen
 
 
 def frozen(array: Array) -> Array:

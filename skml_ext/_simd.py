@@ -211,6 +211,21 @@ def element(_: Any, array: Any, position: Any) -> Any:
     return (array.dtype(array, position), lower) if array.layout == "C" else None
 
 
+@_intrinsic
+def prefetch(_: Any, array: Any, position: Any) -> Any:
+    """Start to fetch the cache line of an element. Any position is safe."""
+
+    def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
+        byte = ir.IntType(8).as_pointer()
+        kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
+        function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        pointer = builder.bitcast(_pointer(context, builder, signature, values), byte)
+        # For reading, into every cache, as data.
+        builder.call(function, [pointer, _INT(0), _INT(3), _INT(1)])
+
+    return types.void(array, position), lower
+
+
 @subroutine
 def exp(x: Vector) -> Vector:
     """e**x to float32 accuracy, for x clipped to ±80."""

@@ -6,12 +6,12 @@ d features, |W| = d − size and |A ∧ W| = d − span. In this form a row insi
 its size, so float32 can order nested boxes, and a side that is zero at zero needs no storage.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from skml_ext._jit import kernel, subroutine
-from skml_ext._scaling import SparseRows
+from skml_ext._jit import by_layout, kernel, subroutine
+from skml_ext._scaling import Rows, SparseRows
 from skml_ext._simd import LANES, Vector, element, lane_sum, load, maximum, minimum, splat, store
 from skml_ext._types import Array
 
@@ -28,7 +28,7 @@ class Settings(NamedTuple):
 
 
 class Prototypes(NamedTuple):
-    """Per prototype. Those that compete for a row form a list, from `newest[group]` by `older`."""
+    """Per prototype. Those of one ART_b node form a list, from `newest[node]` by `older`."""
 
     node: Array
     support: Array
@@ -37,7 +37,7 @@ class Prototypes(NamedTuple):
 
 
 class Search(NamedTuple):
-    """Scratch space: the prototypes that pass vigilance for the current row, newest first."""
+    """Scratch space: the prototypes that pass vigilance for the current row."""
 
     prototype: Array
     overlap: Array
@@ -64,6 +64,7 @@ class SparseExtents(NamedTuple):
 
 @subroutine
 def _group(node: int, settings: Settings) -> int:
+    """The prototypes that compete for a row: all of them, or those of its node."""
     return 0 if settings.match_tracking else node
 
 
@@ -79,30 +80,86 @@ def _match(
 
 
 @subroutine
-def _choose(node: int, nodes: Array, search: Search, found: int) -> int:
-    """The most active prototype that may learn the row. Of equals, the oldest wins."""
-    to_beat = -1.0
-    while True:
-        best, highest = NONE, -1.0
-        for k in range(found):
-            if search.activation[k] >= highest and search.overlap[k] > to_beat:
-                best, highest = k, search.activation[k]
-        if best == NONE:
-            return NONE
-        if nodes[search.prototype[best]] == node:
-            return search.prototype[best]
-        to_beat = search.overlap[best]  # Match tracking.
+def _most_active(search: Search, found: int, to_beat: float) -> int:
+    """The place in the search of the leader among overlaps above `to_beat`. Ties go by age."""
+    best, highest = NONE, -1.0
+    for k in range(found):
+        if search.overlap[k] > to_beat and (
+            search.activation[k] > highest
+            or (search.activation[k] == highest and search.prototype[k] < search.prototype[best])
+        ):
+            best, highest = k, search.activation[k]
+    return best
 
 
 @subroutine
-def _new_category(new: int, node: int, group: int, prototypes: Prototypes, newest: Array) -> None:
-    prototypes.node[new], prototypes.older[new] = node, newest[group]
-    newest[group] = new
+def _choose(node: int, nodes: Array, search: Search, found: int) -> int:
+    """The most active prototype that may learn the row."""
+    best = _most_active(search, found, -1.0)
+    while best != NONE and nodes[search.prototype[best]] != node:
+        best = _most_active(search, found, search.overlap[best])  # Match tracking.
+    return NONE if best == NONE else search.prototype[best]
+
+
+@subroutine
+def _new_category(new: int, node: int, prototypes: Prototypes, newest: Array) -> None:
+    prototypes.node[new], prototypes.older[new] = node, newest[node]
+    newest[node] = new
 
 
 @subroutine
 def _side_with(value: Vector, low: Vector, high: Vector) -> Vector:
     return maximum(value, high) - minimum(value, low)
+
+
+def _dense_span(rows: Array, row: int, boxes: Array, prototype: int) -> float:
+    width, span = rows.shape[1], splat(0)
+    for i in range(0, width, LANES):
+        box = 2 * width * prototype + i
+        span += _side_with(load(rows, row * width + i), load(boxes, box), load(boxes, box + width))
+    return lane_sum(span)
+
+
+def _sparse_span(rows: SparseRows, row: int, terms: Any, prototype: int) -> float:
+    zero_span, magnitude, shared = terms
+    return element(zero_span, prototype) + magnitude + element(shared, prototype)
+
+
+_span = by_layout(_dense_span, _sparse_span)
+
+
+@subroutine
+def _search(
+    rows: Rows,
+    row: int,
+    boxes: Any,
+    node: int,
+    settings: Settings,
+    prototypes: Prototypes,
+    newest: Array,
+    count: int,
+    search: Search,
+) -> int:
+    """The prototype that learns a row, or NONE."""
+    found, most_overlap, prototype = 0, 0.0, newest[node]
+    while prototype != NONE:
+        span = _span(rows, row, boxes, prototype)
+        most_overlap = max(most_overlap, settings.n_features - np.float64(span))
+        found = _match(prototype, span, prototypes.size[prototype], settings, search, found)
+        prototype = prototypes.older[prototype]
+    if settings.match_tracking and found:
+        # Another node's prototype matters only if it raises the vigilance past the leader's match.
+        leader = _most_active(search, found, -1.0)
+        for rival in range(count):
+            span = _span(rows, row, boxes, rival)
+            overlap = settings.n_features - np.float64(span)
+            if overlap >= search.overlap[leader] and prototypes.node[rival] != node:
+                found = _match(rival, span, prototypes.size[rival], settings, search, found)
+                if overlap >= most_overlap and (
+                    search.activation[found - 1] > search.activation[leader]
+                ):
+                    return NONE
+    return _choose(node, prototypes.node, search, found)
 
 
 @kernel
@@ -122,22 +179,12 @@ def learn_dense(
     width = rows.shape[1]
     kept_share = 1 - settings.learning_rate
     for row in order:
-        group, x, found = _group(nodes[row], settings), row * width, 0
-        prototype = newest[group]
-        while prototype != NONE:
-            box, span = 2 * width * prototype, splat(0)
-            for i in range(0, width, LANES):
-                low, high = load(boxes, box + i), load(boxes, box + width + i)
-                span += _side_with(load(rows, x + i), low, high)
-            size = prototypes.size[prototype]
-            found = _match(prototype, lane_sum(span), size, settings, search, found)
-            prototype = prototypes.older[prototype]
-
-        winner = _choose(nodes[row], prototypes.node, search, found)
+        x, node = row * width, nodes[row]
+        winner = _search(rows, row, boxes, node, settings, prototypes, newest, count, search)
         if winner == NONE:
             winner = count
             count += 1
-            _new_category(winner, nodes[row], group, prototypes, newest)
+            _new_category(winner, node, prototypes, newest)
             for i in range(0, width, LANES):
                 store(boxes, 2 * width * winner + i, load(rows, x + i))
                 store(boxes, 2 * width * winner + width + i, load(rows, x + i))
@@ -234,28 +281,29 @@ def learn_sparse(
     """`learn_dense` for sparse rows. `shared` and `scattered` are scratch space, left at zero."""
     kept_share = 1 - settings.learning_rate
     for row in order:
-        group, magnitude, found = _group(nodes[row], settings), 0.0, 0
-        entries = range(rows.starts[row], rows.starts[row + 1])
+        node, magnitude = nodes[row], 0.0
+        group, entries = _group(node, settings), range(rows.starts[row], rows.starts[row + 1])
         for entry in entries:
             value = rows.values[entry]
             magnitude += abs(value)
             side = table[_slot(table, group, rows.columns[entry], sides, prototypes.node, settings)]
-            while side != NONE:
+            # A node's first row has nothing to choose from.
+            while side != NONE and newest[node] != NONE:
                 shared[sides.prototype[side]] += _shared(value, sides.low[side], sides.high[side])
                 side = sides.earlier[side]
-        prototype = newest[group]
-        while prototype != NONE:
-            span = extents.zero_span[prototype] + magnitude + shared[prototype]
+        terms = extents.zero_span, magnitude, shared
+        winner = _search(rows, row, terms, node, settings, prototypes, newest, count, search)
+        for prototype in range(count if settings.match_tracking else 0):
             shared[prototype] = 0
-            found = _match(prototype, span, prototypes.size[prototype], settings, search, found)
-            prototype = prototypes.older[prototype]
+        prototype = newest[node]
+        while prototype != NONE:
+            shared[prototype], prototype = 0, prototypes.older[prototype]
 
-        winner = _choose(nodes[row], prototypes.node, search, found)
         is_new = winner == NONE
         if is_new:
             winner = count
             count += 1
-            _new_category(winner, nodes[row], group, prototypes, newest)
+            _new_category(winner, node, prototypes, newest)
             extents.zero_span[winner] = magnitude
             extents.first_side[winner] = n_sides
             extents.end_side[winner] = n_sides + rows.starts[row + 1] - rows.starts[row]

@@ -9,10 +9,8 @@ Every float32 array is two-dimensional, so that each subroutine is compiled only
 from typing import Any, TypeAlias
 
 import numpy as np
-from numba import types
-from numba.extending import overload
 
-from skml_ext._jit import SUBROUTINE_OPTIONS, kernel, subroutine
+from skml_ext._jit import by_layout, kernel, subroutine
 from skml_ext._scaling import Rows, SparseRows
 from skml_ext._simd import (
     LANES,
@@ -28,6 +26,7 @@ from skml_ext._simd import (
     load,
     maximum,
     minimum,
+    prefetch,
     splat,
     store,
     tanh,
@@ -41,19 +40,8 @@ Loss: TypeAlias = tuple[bool, float]
 
 # L2 drives unused weights towards subnormal numbers, which are a hundred times slower.
 NEGLIGIBLE = 1e-12
-
-
-def _by_layout(dense: Any, sparse: Any) -> Any:
-    """A subroutine that compiles to `dense` or to `sparse`, by the type of its first argument."""
-
-    def chosen(rows: Any, *rest: Any) -> None:
-        raise TypeError("Subroutines can be called only from compiled kernels.")
-
-    @overload(chosen, strict=False, jit_options=SUBROUTINE_OPTIONS)
-    def _(rows: Any, *rest: Any) -> Any:
-        return dense if isinstance(rows, types.Array) else sparse
-
-    return chosen
+# Rows between asking memory for a row and using it.
+_AHEAD = 4
 
 
 @subroutine
@@ -189,12 +177,26 @@ def _sparse_step(rows: Any, last: int, row: int, d: int, weights: Array, state: 
         store(state, width + lane, _sparse_row_product(rows, row, weights, lane, width))
 
 
+def _fetch_dense(rows: Array, row: int, later_row: int) -> None:
+    for at in range(row * rows.shape[1], (row + 1) * rows.shape[1], LANES):
+        prefetch(rows, at)
+
+
+def _fetch_sparse(rows: Any, row: int, later_row: int) -> None:
+    prefetch(rows.starts, later_row)
+    for entry in range(rows.starts[row], rows.starts[row + 1] + LANES, LANES):
+        prefetch(rows.columns, entry)
+        prefetch(rows.values, entry)
+
+
+# Shuffled rows of a large X would each wait for memory.
+_fetch = by_layout(_fetch_dense, _fetch_sparse)
 # out += X W, for `count` rows from `first`.
-_add_inputs = _by_layout(_dense_inputs, _sparse_inputs)
+_add_inputs = by_layout(_dense_inputs, _sparse_inputs)
 # out += Xᵀ deltas.
-_add_slopes = _by_layout(_dense_slopes, _sparse_slopes)
+_add_slopes = by_layout(_dense_slopes, _sparse_slopes)
 # W += outer(X[last], state[0]), then state[1] = X[row] W.
-_update_and_sum = _by_layout(_dense_step, _sparse_step)
+_update_and_sum = by_layout(_dense_step, _sparse_step)
 
 
 @subroutine
@@ -403,9 +405,13 @@ def sgd_epoch(
     for lane in range(0, hidden_width, LANES):
         store(state, lane, splat(0))
 
+    final = len(order) - 1
     for position in range(len(order) + 1):
         # The extra turn only applies the last row's update.
-        row = order[min(position, len(order) - 1)]
+        row = order[min(position, final)]
+        soon, later = order[min(position + _AHEAD, final)], order[min(position + 2 * _AHEAD, final)]
+        _fetch(rows, soon, later)
+        _fetch(targets, soon, later)
         _update_and_sum(rows, last, row, d, weights, state)
         if position == len(order):
             break
