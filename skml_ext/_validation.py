@@ -7,7 +7,10 @@ import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
 from skml_ext._memory import require_memory
+from skml_ext._parallel import map_in_threads
 from skml_ext._types import Array, Matrix
+
+_VALUES_PER_CHECK = 2**20
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Matrix:
@@ -86,9 +89,20 @@ def _canonical(X: Matrix) -> Matrix:
 
 def _refuse_non_finite(estimator: Any, X: Matrix, allow_nan: bool) -> None:
     values = X.data if sp.issparse(X) else X.ravel()
-    if (not np.isinf(values).any()) if allow_nan else np.isfinite(values).all():
-        return
-    first = int(np.argmax(np.isinf(values) if allow_nan else ~np.isfinite(values)))
+
+    def is_fine(part: Array) -> Array:
+        return ~np.isinf(part) if allow_nan else np.isfinite(part)
+
+    if len(values) <= _VALUES_PER_CHECK:
+        if is_fine(values).all():
+            return
+    else:
+        # On a large X this takes a third as long as a network's prediction.
+        parts = np.array_split(values, len(values) // _VALUES_PER_CHECK)
+        n_jobs = getattr(estimator, "n_jobs", None)
+        if all(map_in_threads(lambda part: is_fine(part).all(), parts, n_jobs)):
+            return
+    first = int(np.argmin(is_fine(values)))
     if sp.issparse(X):
         row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, int(X.indices[first])
     else:

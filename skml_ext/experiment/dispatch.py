@@ -1,6 +1,8 @@
 """Hand jobs to joblib, and outlive a worker that crashes."""
 
-from collections.abc import Generator, Sequence
+import math
+from collections import deque
+from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
@@ -30,14 +32,31 @@ def _run_or_find_culprit(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
             del left[key]
             yield key, result
     except Exception as error:
-        by_method: dict[tuple[int, int], list[Job]] = {}
-        for job in left.values():
-            by_method.setdefault((id(job.estimator), id(job.X)), []).append(job)
+        by_method = _by_method(left.values())
         if len(by_method) == 1:
             yield from ((key, Failure.of(error)) for key in left)
         else:
-            for group in by_method.values():
+            for group in by_method:
                 yield from _run_or_find_culprit(group, n_jobs)
+
+
+def _by_method(jobs: Iterable[Job]) -> list[list[Job]]:
+    groups: dict[tuple[int, int], list[Job]] = {}
+    for job in jobs:
+        groups.setdefault((id(job.estimator), id(job.X)), []).append(job)
+    return list(groups.values())
+
+
+def longest_first(jobs: Sequence[Job], took: Mapping[str, float]) -> Iterator[Job]:
+    """One job of each method, then the rest by what that one `took`, so no core idles at the end.
+
+    `took` fills up meanwhile. A job that is not in it yet is still running, and so is long.
+    """
+    queues = {group[0].key: deque(group) for group in _by_method(jobs)}
+    for queue in queues.values():
+        yield queue.popleft()
+    while waiting := [key for key, queue in queues.items() if queue]:
+        yield queues[max(waiting, key=lambda key: took.get(key, math.inf))].popleft()
 
 
 def _run(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
@@ -50,10 +69,14 @@ def _run(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
     )
     shares_machine = effective_n_jobs(n_jobs) > 1
     lost = None
-    for result in parallel(delayed(run_job)(job, shares_machine) for job in jobs):
+    took: dict[str, float] = {}
+    calls = (delayed(run_job)(job, shares_machine) for job in longest_first(jobs, took))
+    for result in parallel(calls):
         if isinstance(result, BaseException):
             lost = result
         else:
+            key, outcome = result
+            took[key] = outcome.facts["fit_time"] if isinstance(outcome, Outcome) else 0
             yield result
     if lost:
         raise lost

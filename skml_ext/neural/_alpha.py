@@ -9,8 +9,9 @@ import numpy as np
 from skml_ext._holdout import holdout_splits
 from skml_ext._parallel import map_in_threads
 from skml_ext._types import Array
+from skml_ext.neural._curve import Curve
+from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Problem
-from skml_ext.neural._solvers import lbfgs, run
 
 _MOST_HALVINGS = 14
 MOST_STEPS = _MOST_HALVINGS + 2
@@ -47,7 +48,7 @@ class _Fold:
     def held_out_error(self, alpha: float) -> float:
         # A unit that a higher alpha has switched off has no gradient: jolt it awake.
         self.network.weights += self._jolt
-        run(lbfgs(self.fit, self.network, alpha), _EPOCHS_PER_STEP, tol=1e-4, patience=4)
+        lbfgs(self.fit, self.network, alpha, Curve(_EPOCHS_PER_STEP, tol=1e-4, patience=4))
         return self.held.error(self.network.weights, self.network.shape, 0.0)
 
 

@@ -2,7 +2,7 @@
 
 import math
 import warnings
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import numpy as np
@@ -17,8 +17,8 @@ from skml_ext._scaling import Rows
 from skml_ext._simd import padded
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier, require_fitted
-from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._alpha import MOST_STEPS, choose_alpha
+from skml_ext.neural._curve import Curve
 from skml_ext.neural._kernels import Loss
 from skml_ext.neural._network import Network, Problem
 from skml_ext.neural._standardise import Moments
@@ -46,13 +46,14 @@ class NetworkMixin:
     tol: float
     random_state: Seed
     n_jobs: int | None
+    verbose: int
 
     _patience = 10
 
     def _loss(self) -> Loss:
         return False, 0.0
 
-    def _epochs(self, problem: Problem, network: Network, alpha: float) -> Iterator[float]:
+    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
         raise NotImplementedError
 
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
@@ -90,13 +91,12 @@ class NetworkMixin:
         def report(epoch: int, error: float, last: bool) -> None:
             progress.update(epoch, f"error {error:.6g}", last=last)
 
-        epochs = self._epochs(problem, self.network_, self.alpha_)
-        self.loss_curve_, converged = solvers.run(
-            epochs, self.max_iter, self.tol, self._patience, report
-        )
+        curve = Curve(self.max_iter, self.tol, self._patience, report if self.verbose else None)
+        self._descend(problem, self.network_, self.alpha_, curve)
+        self.loss_curve_ = curve.errors
         self.n_iter_ = len(self.loss_curve_)
         self._refuse_divergence(self.loss_curve_[-1], self.network_)
-        if self.tol > 0 and not converged:
+        if self.tol > 0 and not curve.converged:
             warnings.warn(
                 f"{type(self).__name__} had not converged after max_iter={self.max_iter} epochs.",
                 ConvergenceWarning,
@@ -110,13 +110,13 @@ class NetworkMixin:
                 f"learning_rate_init (now {self.learning_rate_init:g}) or alpha."
             )
 
-    def _output_sums(self, X: Matrix) -> Array:
-        """The outputs before their tanh, which keep the order that saturation would lose."""
+    def _outputs(self, X: Matrix, squash: Callable[[Array], Array]) -> Array:
+        """`squash` of the outputs before their tanh, whose saturation would lose their order."""
         network, scaler = self.network_, self.scaler_
         row_cost = network.shape[2] * (256 + network.shape[3]) if scaler.sparse else None
         block_rows = min(4096, max(64, _WORK_PER_BLOCK // (row_cost or network.weights.size)))
         return map_row_blocks(
-            lambda block: network.output_sums(scaler.transform(block)).astype(np.float64),
+            lambda block: squash(network.output_sums(scaler.transform(block)).astype(np.float64)),
             X,
             block_rows,
             self.n_jobs,
@@ -148,4 +148,4 @@ class MultiLabelNetwork(NetworkMixin, MultiLabelClassifier):
         self._train(X, Y)
 
     def _scores(self, X: Matrix) -> Array:
-        return confidence(self._output_sums(X))
+        return self._outputs(X, confidence)

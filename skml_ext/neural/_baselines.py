@@ -1,14 +1,12 @@
 """The networks that the MaxLDBP paper compares itself with."""
 
-from collections.abc import Iterator
-
 import numpy as np
-from scipy.special import expit
 
 from skml_ext._params import number
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext.neural import _solvers as solvers
-from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork
+from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork, confidence
+from skml_ext.neural._curve import Curve
 from skml_ext.neural._kernels import Loss
 from skml_ext.neural._network import Network, Problem
 from skml_ext.thresholds import LinearThreshold
@@ -42,9 +40,9 @@ class SBP(MultiLabelNetwork):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _epochs(self, problem: Problem, network: Network, alpha: float) -> Iterator[float]:
+    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
         rate = float(self.learning_rate_init)
-        return solvers.constant_sgd(problem, network, alpha, rate, self.rng_)
+        solvers.constant_sgd(problem, network, alpha, rate, self.rng_, curve)
 
 
 class ABP(SBP):
@@ -88,9 +86,9 @@ class ABP(SBP):
         )
         self.momentum = momentum
 
-    def _epochs(self, problem: Problem, network: Network, alpha: float) -> Iterator[float]:
+    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
         rate, momentum = float(self.learning_rate_init), float(self.momentum)
-        return solvers.vogl(problem, network, alpha, rate, momentum)
+        solvers.vogl(problem, network, alpha, rate, momentum, curve)
 
 
 class BPMLL(SBP):
@@ -145,7 +143,7 @@ class BPMLL(SBP):
 
     def _fit(self, X: Matrix, Y: Array) -> None:
         self._train(X, Y)
-        self.threshold_ = LinearThreshold.learn(np.tanh(self._output_sums(X)), Y)
+        self.threshold_ = LinearThreshold.learn(self._outputs(X, np.tanh), Y)
 
     def _scores(self, X: Matrix) -> Array:
-        return expit(2 * self.threshold_.margins(np.tanh(self._output_sums(X))))
+        return self._outputs(X, lambda sums: confidence(self.threshold_.margins(np.tanh(sums))))

@@ -1,11 +1,10 @@
 """The network as a plain scikit-learn classifier."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import log_expit, softmax
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
@@ -17,8 +16,12 @@ from skml_ext._validation import check_features
 from skml_ext.base import fresh_fit, require_fitted
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, NetworkMixin, confidence
+from skml_ext.neural._curve import Curve
+from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Network, Problem
 from skml_ext.neural._standardise import Moments
+
+_SIDES = np.array([-1.0, 1.0])
 
 
 class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
@@ -91,10 +94,9 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         X = check_features(self, X, reset=False)
         if len(self.classes_) == 1:
             return np.ones((X.shape[0], 1))
-        sums = self._output_sums(X)
         if len(self.classes_) == 2:
-            return confidence(sums * [-1, 1])
-        return softmax(log_expit(2 * sums), axis=1)
+            return self._outputs(X, lambda sums: confidence(sums * _SIDES))
+        return self._outputs(X, _shares)
 
     def predict(self, X: Any) -> Array:
         """Return each row's most likely class."""
@@ -114,16 +116,23 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
         return min(128, -(-n_outputs // 16) * 16)
 
-    def _epochs(self, problem: Problem, network: Network, alpha: float) -> Iterator[float]:
+    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
         if self.solver == "lbfgs":
-            return solvers.lbfgs(problem, network, alpha)
-        rate = float(self.learning_rate_init)
-        return solvers.adaptive_sgd(problem, network, alpha, rate, 1.0, self.rng_)
+            lbfgs(problem, network, alpha, curve)
+        else:
+            rate = float(self.learning_rate_init)
+            solvers.adaptive_sgd(problem, network, alpha, rate, 1.0, self.rng_, curve)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = True
         return tags
+
+
+def _shares(sums: Array) -> Array:
+    """Each class's confidence as a share of the row's. The clip keeps the total above 0."""
+    confidences = confidence(np.maximum(sums, -300))
+    return confidences / confidences.sum(axis=1, keepdims=True)
 
 
 def _check_target(y: Any, n_rows: int) -> Array:

@@ -45,7 +45,7 @@ _AHEAD = 4
 
 
 @subroutine
-def _flushed(weights: Vector) -> Vector:
+def flushed(weights: Vector) -> Vector:
     return weights * greater(abs(weights), NEGLIGIBLE)
 
 
@@ -297,7 +297,7 @@ def _penalised_ranges(shape: Shape) -> tuple[tuple[int, int], tuple[int, int]]:
 
 
 @subroutine
-def _dot(a: Array, i: int, b: Array, j: int, length: int) -> float:
+def dot(a: Array, i: int, b: Array, j: int, length: int) -> float:
     total = 0.0
     # Short float32 runs, added up in float64.
     for start in range(0, length, 32 * LANES):
@@ -312,7 +312,7 @@ def _dot(a: Array, i: int, b: Array, j: int, length: int) -> float:
 def _squared_norm(weights: Array, shape: Shape) -> float:
     total = 0.0
     for start, end in _penalised_ranges(shape):
-        total += _dot(weights, start, weights, start, end - start)
+        total += dot(weights, start, weights, start, end - start)
     return total
 
 
@@ -376,7 +376,7 @@ def objective(
 def _apply_scale(weights: Array, shape: Shape, scale: float) -> None:
     for start, end in _penalised_ranges(shape):
         for at in range(start, end, LANES):
-            store(weights, at, _flushed(scale * load(weights, at)))
+            store(weights, at, flushed(scale * load(weights, at)))
 
 
 @kernel
@@ -451,61 +451,3 @@ def sgd_epoch(
         last = row
     _apply_scale(weights, shape, scale)
     return error + 0.5 * row_alpha * len(order) * _squared_norm(weights, shape)
-
-
-@subroutine
-def _add_multiple(out: Array, factor: float, source: Array, at: int) -> None:
-    for k in range(0, out.size, LANES):
-        store(out, k, fma(factor, load(source, at + k), load(out, k)))
-
-
-@kernel
-def lbfgs_advance(
-    weights: Array,
-    gradient: Array,
-    trial: Array,
-    trial_gradient: Array,
-    history: Array,
-    curvatures: Array,
-    n_pairs: int,
-) -> tuple[int, float]:
-    """Move to `trial`, remember the step, and put the next point to try in `trial`.
-
-    `history` is a ring of steps and their changes in gradient. Returns how many pairs have been
-    remembered, and the slope of E along the new step.
-    """
-    size, memory = weights.size, len(curvatures)
-    step = 2 * size * (n_pairs % memory)
-    for k in range(0, size, LANES):
-        store(history, step + k, load(trial, k) - load(weights, k))
-        store(history, step + size + k, _flushed(load(trial_gradient, k) - load(gradient, k)))
-        store(weights, k, load(trial, k))
-        store(gradient, k, load(trial_gradient, k))
-        store(trial, k, -load(gradient, k))
-    curvature = _dot(history, step, history, step + size, size)
-    change = _dot(history, step + size, history, step + size, size)
-    if curvature > 1e-10 * change and change > 0:
-        curvatures[n_pairs % memory, 0] = curvature
-        n_pairs += 1
-        scale = curvature / change
-    else:
-        # E bends down along this step, so forget the past and stride twice as far downhill.
-        n_pairs = 0
-        length = _dot(history, step, history, step, size)
-        scale = 2 * np.sqrt(length / (_dot(gradient, 0, gradient, 0, size) + 1e-30))
-
-    oldest = max(0, n_pairs - memory)
-    for pair in range(n_pairs - 1, oldest - 1, -1):
-        slot = pair % memory
-        curvatures[slot, 1] = _dot(history, 2 * size * slot, trial, 0, size) / curvatures[slot, 0]
-        _add_multiple(trial, -curvatures[slot, 1], history, 2 * size * slot + size)
-    for k in range(0, size, LANES):
-        store(trial, k, scale * load(trial, k))
-    for pair in range(oldest, n_pairs):
-        slot = pair % memory
-        along = _dot(history, 2 * size * slot + size, trial, 0, size) / curvatures[slot, 0]
-        _add_multiple(trial, curvatures[slot, 1] - along, history, 2 * size * slot)
-    slope = _dot(gradient, 0, trial, 0, size)
-    for k in range(0, size, LANES):
-        store(trial, k, _flushed(load(weights, k) + load(trial, k)))
-    return n_pairs, slope

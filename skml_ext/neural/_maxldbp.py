@@ -1,7 +1,6 @@
 """Max label distance back-propagation."""
 
 import math
-from collections.abc import Iterator
 
 from skml_ext._params import number
 from skml_ext._types import Array, Matrix, Seed
@@ -9,7 +8,9 @@ from skml_ext.base import OnlineClassifier
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._alpha import GROWTH_WITH_ROWS, unsearched_alpha
 from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, MultiLabelNetwork
+from skml_ext.neural._curve import Curve
 from skml_ext.neural._kernels import Loss
+from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Network, Problem
 from skml_ext.neural._standardise import Moments
 
@@ -112,11 +113,12 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
     def _loss(self) -> Loss:
         return False, float(self.distance_weight)
 
-    def _epochs(self, problem: Problem, network: Network, alpha: float) -> Iterator[float]:
+    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
         if self.solver == "lbfgs":
-            return solvers.lbfgs(problem, network, alpha)
-        rate = float(self.learning_rate_init)
-        return solvers.adaptive_sgd(problem, network, alpha, rate, self.error_ratio, self.rng_)
+            lbfgs(problem, network, alpha, curve)
+        else:
+            rate = float(self.learning_rate_init)
+            solvers.adaptive_sgd(problem, network, alpha, rate, self.error_ratio, self.rng_, curve)
 
     def _partial_fit(self, X: Matrix, Y: Array, *, first: bool) -> None:
         """One epoch on the chunk, whatever the solver.

@@ -7,7 +7,7 @@ from typing import Self
 import numpy as np
 
 from skml_ext._memory import require_memory
-from skml_ext._scaling import Rows, SparseRows, count_rows, take_rows
+from skml_ext._scaling import Rows, SparseRows, count_rows, count_values, take_rows
 from skml_ext._simd import LANES, aligned_zeros, padded
 from skml_ext._types import Array
 from skml_ext.neural import _kernels as kernels
@@ -71,9 +71,9 @@ class Problem:
         self.n_rows, n_outputs = Y.shape
         hidden_width, width = padded(n_hidden), padded(n_outputs)
         require_memory(4 * self.n_rows * width, "The targets", "Use fewer rows or labels.")
-        self._targets = aligned_zeros(self.n_rows, width)
-        self._targets[:, :n_outputs] = 2 * Y.view(np.int8) - 1
-        self._scratch = (
+        self.targets = aligned_zeros(self.n_rows, width)
+        self.targets[:, :n_outputs] = 2 * Y.view(np.int8) - 1
+        self.scratch = (
             aligned_zeros(_BLOCK_ROWS, hidden_width),
             aligned_zeros(_BLOCK_ROWS, width),
             aligned_zeros(_BLOCK_ROWS, hidden_width),
@@ -83,6 +83,10 @@ class Problem:
     def subset(self, which: Array) -> Self:
         rows = take_rows(self.rows, which)
         return type(self)(rows, self.n_features, self.Y[which], self.n_hidden, self.loss)
+
+    def multiplications(self) -> int:
+        """In one pass of all the rows through the network."""
+        return (count_values(self.rows) + self.targets.size) * padded(self.n_hidden)
 
     def mean_squared_length(self) -> float:
         values = self.rows.values if isinstance(self.rows, SparseRows) else self.rows.ravel()
@@ -105,7 +109,7 @@ class Problem:
     ) -> float:
         """Return E, and fill `gradient` if it is given."""
         return kernels.objective(
-            self.rows, self._targets, weights, shape, self.loss, alpha, self._scratch, gradient
+            self.rows, self.targets, weights, shape, self.loss, alpha, self.scratch, gradient
         )
 
     def sweep(
@@ -117,7 +121,7 @@ class Problem:
         least_slope: float = 0.0,
     ) -> float:
         """Update `network` after each row, and return the error summed along the way."""
-        data = self.rows, self._targets, order
+        data = self.rows, self.targets, order
         return kernels.sgd_epoch(
             *data,
             network.weights,
@@ -126,5 +130,5 @@ class Problem:
             rate,
             row_alpha,
             least_slope,
-            self._scratch,
+            self.scratch,
         )

@@ -1,6 +1,7 @@
 """What the problem transformations share: the base learner, its seeds, and members' answers."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
@@ -33,7 +34,12 @@ class Learner:
     def fit(self, X: Matrix, target: Array, seed: int) -> Any:
         if (target == target[0]).all():
             return Constant(target[0])
-        member = seeded_clone(self.classifier, seed, override=False)
+        if type(self.classifier) is NeuralClassifier and self.classifier.random_state is None:
+            # Cloning would take a tenth of a small fit, and hold the GIL.
+            member = copy(self.classifier)
+            member.random_state = seed
+        else:
+            member = seeded_clone(self.classifier, seed, override=False)
         return member.fit(as_accepted(member, X), target.astype(np.intp))
 
 

@@ -1,4 +1,5 @@
 import os
+from types import SimpleNamespace
 
 import pytest
 from joblib import parallel_config
@@ -8,6 +9,7 @@ from threadpoolctl import threadpool_info
 
 from skml_ext.art import MLFAM
 from skml_ext.experiment import compare
+from skml_ext.experiment.dispatch import longest_first
 
 ONE_SPLIT = [(range(100), range(100, 120))]
 
@@ -66,3 +68,9 @@ def test_dask_matches_a_serial_run_although_a_worker_dies(data, methods, figures
     assert killed.exists()
     assert figures(results) == figures(compare(methods, data, cv=5))
     assert list(crashed.outcomes()) == ["Label frequency"]
+
+
+def test_each_method_is_tried_and_then_the_slowest_goes_first():
+    jobs = [SimpleNamespace(key=f"{m}{k}", estimator=m, X=None) for m in "abc" for k in range(2)]
+    order = [job.key for job in longest_first(jobs, {"a0": 1, "c0": 5})]
+    assert order == ["a0", "b0", "c0", "b1", "c1", "a1"]

@@ -6,7 +6,10 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from skml_ext._scaling import Scaler
+from skml_ext.neural import _lbfgs
 from skml_ext.neural import _solvers as solvers
+from skml_ext.neural._curve import Curve
+from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Problem
 
 LOSSES = {"squared": (False, 0.0), "distance": (False, 0.7), "pairwise": (True, 0.0)}
@@ -89,9 +92,33 @@ def test_an_epoch_is_one_gradient_step_per_row(sizes, row_alpha, loss, sparse):
         assert_allclose(found, expected, rtol=1e-3, atol=2e-6)
 
 
+def errors_of(n_epochs, solver, *arguments):
+    curve = Curve(n_epochs, 0, 10)
+    solver(*arguments, curve)
+    return curve.errors
+
+
+def test_a_slow_start_is_not_taken_for_convergence():
+    curve, errors = Curve(1000, 1e-3, 3), iter([9] * 20 + [8, 7, 6] + [5] * 99)
+    while not curve.finished:
+        curve.add(next(errors))
+    assert curve.converged
+    assert curve.errors == [9] * 20 + [8, 7, 6] + [5] * 4
+
+
+def test_lbfgs_is_the_same_however_often_it_returns_to_python(monkeypatch):
+    def errors():
+        *_, problem, network, _ = setup(60, 5, 4, 3, LOSSES["distance"], False)
+        return errors_of(300, lbfgs, problem, network, 1.0)
+
+    at_once = errors()
+    monkeypatch.setattr(_lbfgs, "_WORK_PER_CALL", 1)
+    assert errors() == at_once
+
+
 def test_lbfgs_reaches_scipys_minimum():
     X, Y, problem, network, layers = setup(40, 3, 2, 2, LOSSES["squared"], False)
-    curve, _ = solvers.run(solvers.lbfgs(problem, network, 1.0), 200, 0, 10)
+    curve = errors_of(200, lbfgs, problem, network, 1.0)
 
     def error(flat):
         return naive_error([flat[:8].reshape(4, 2), flat[8:].reshape(3, 2)], X, Y, (False, 0), 1.0)
@@ -114,8 +141,8 @@ def test_algorithm_1_keeps_undoes_and_adapts_as_defined(ratio):
         twin, rate = trial if new < errors[-1] else twin, rate * factor
         errors.append(min(new, errors[-1]))
         outcomes.add(factor)
-    epochs = solvers.adaptive_sgd(problem, network, 2.0, 0.3, ratio, np.random.default_rng(0))
-    assert solvers.run(epochs, 40, 0, 10)[0] == errors[1:]
+    arguments = problem, network, 2.0, 0.3, ratio, np.random.default_rng(0)
+    assert errors_of(40, solvers.adaptive_sgd, *arguments) == errors[1:]
     assert outcomes == ({1.05, 0.7} if ratio == 1 else {1.05, 0.7, 1})
 
 
@@ -134,5 +161,5 @@ def test_vogl_steps_as_defined():
             layers, rate, error = trial, rate * (1.05 if new < error else 1), new
         errors.append(error)
     assert len(set(errors)) < len(errors)
-    curve, _ = solvers.run(solvers.vogl(problem, network, 0.5, 1.0, 0.9), 15, 0, 10)
+    curve = errors_of(15, solvers.vogl, problem, network, 0.5, 1.0, 0.9)
     assert_allclose(curve, errors, rtol=1e-3)
