@@ -18,6 +18,9 @@ MOST_STEPS = _MOST_HALVINGS + 2
 _EPOCHS_PER_STEP = 30
 # The best alpha grows a little more slowly than the noise it holds down, which goes as √rows.
 GROWTH_WITH_ROWS = 0.4
+# In nested cross-validation on training sets, fully trained networks did best a little below the
+# alpha that the path's short fits prefer: the same ranking, and a better F1.
+_PATH_CORRECTION = 0.8
 
 
 class _Fold:
@@ -95,7 +98,7 @@ def choose_alpha(
             fold.return_to_best()
         sides.append(held_out_error(alpha * side))
     alpha *= math.sqrt(2) ** _lowest_point(sides[0], min(errors), sides[1])
-    return alpha * (n_rows / folds[0].fit.n_rows) ** GROWTH_WITH_ROWS
+    return _PATH_CORRECTION * alpha * (n_rows / folds[0].fit.n_rows) ** GROWTH_WITH_ROWS
 
 
 def _has_bottomed_out(errors: list[float]) -> bool:
