@@ -10,7 +10,7 @@ from contenders import OURS, ours
 from scipy.stats import rankdata
 
 from skml_ext.datasets import available_datasets
-from skml_ext.metrics import METRICS
+from skml_ext.metrics import METRICS, average_precision
 
 METHODS = ["SoftVoting()", "MaxLDBP()", "SVCs, standardised", "ExtraTrees(300)", "BOOMER"]
 TUNED_METRICS = ["hamming_loss", "f1_micro", "f1_macro", "example_f1"]
@@ -69,8 +69,9 @@ if __name__ == "__main__":
     splits = {name: Split.of(name) for name in available_datasets() if name != "delicious"}
     runs = {}
     for name, split in splits.items():
-        print(name, file=sys.stderr, flush=True)
         runs[name] = [(time_ours if m in OURS else peers.time)(m, 0, split, 0) for m in METHODS]
+        precisions = (average_precision(split.test_y, run["scores"]) for run in runs[name])
+        print(name, *(f"{value:.4f}" for value in precisions), file=sys.stderr, flush=True)
     tables = [ranking_table(name, runs, splits) for name in ("average_precision", "ranking_loss")]
     texts = [markdown(list(table)) for table in (*tables, time_table(runs))]
     publish("accuracy.md", "peers", "\n\n".join([*texts, setting(peers)]))

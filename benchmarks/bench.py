@@ -116,13 +116,16 @@ def command_line(description: str) -> argparse.ArgumentParser:
     return parser
 
 
-def setting(peers: Peers) -> str:
+def machine() -> str:
     ours = ", ".join(f"{name} {version(name)}" for name in ("numba", "numpy", "scikit-learn"))
     return (
         f"Measured on {os.cpu_count()} cores ({platform.machine()}, {get_host_cpu_name()}), "
-        f"{platform.system()}, Python {platform.python_version()}, {ours}. "
-        f"Peers: {peers.versions()}."
+        f"{platform.system()}, Python {platform.python_version()}, {ours}."
     )
+
+
+def setting(peers: Peers) -> str:
+    return f"{machine()} Peers: {peers.versions()}."
 
 
 def seconds(value: float) -> str:

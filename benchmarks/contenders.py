@@ -7,11 +7,11 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 from sklearn.ensemble import AdaBoostClassifier, ExtraTreesClassifier
+from sklearn.metrics.pairwise import rbf_kernel
 from sklearn.model_selection import TunedThresholdClassifierCV
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain
 from sklearn.neural_network import MLPClassifier
-from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
 from sklearn.svm import SVC
 
@@ -91,17 +91,32 @@ class Chains:
 
 
 class StandardisedSvcs:
+    """A default RBF SVC per label. They share one kernel matrix, or bibtex would take an hour."""
+
     def fit(self, X: Any, y: Any) -> None:
-        self.model = make_pipeline(StandardScaler(), OneVsRestClassifier(SVC())).fit(dense(X), y)
+        self.scaler = StandardScaler()
+        self.rows = self.scaler.fit_transform(dense(X))
+        self.gamma = 1 / (X.shape[1] * self.rows.var())
+        gram = self._kernel(X)
+        self.members = [
+            SVC(kernel="precomputed").fit(gram, column) if np.ptp(column) else column[0]
+            for column in y.T
+        ]
+
+    def _kernel(self, X: Any) -> Any:
+        return rbf_kernel(self.scaler.transform(dense(X)), self.rows, self.gamma)
 
     def predict(self, X: Any) -> Any:
-        return self.model.predict(dense(X))
+        return self.label_scores(X) > 0
 
-    def predict_proba(self, X: Any) -> Any:
-        """Margins: only their order is used. A label that never occurs ranks last."""
-        members, X = self.model[-1].estimators_, self.model[0].transform(dense(X))
+    def label_scores(self, X: Any) -> Any:
+        """A label that never occurs ranks last, and one that always does first."""
+        gram = self._kernel(X)
         return np.column_stack(
-            [m.decision_function(X) if isinstance(m, SVC) else np.full(len(X), -9) for m in members]
+            [
+                m.decision_function(gram) if isinstance(m, SVC) else np.full(len(gram), m * 18 - 9)
+                for m in self.members
+            ]
         )
 
 

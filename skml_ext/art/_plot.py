@@ -32,13 +32,13 @@ def draw_boxes(
 
     # Names are the user's text, never mathematics.
     ax.set_yticks(bands, features, parse_math=False)
-    ax.set_title(textwrap.fill(title, 70), loc="left", parse_math=False)
+    ax.set_title(textwrap.fill(title, 48, break_on_hyphens=False), loc="left", parse_math=False)
     ax.set(xlim=(-0.02, 1.02), ylim=(len(features) - 0.5, -0.5))
     ax.set_xlabel("Position in the feature's training range")
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     legend = ax.legend(
         [line, *handles],
-        ["this row", *(textwrap.fill(name, 80) for name in boxes)],
+        ["this row", *(textwrap.fill(name, 64, break_on_hyphens=False) for name in boxes)],
         loc="upper left",
         bbox_to_anchor=(0, -1.3 / (len(features) + 1)),
         frameon=False,
