@@ -43,6 +43,10 @@ def prepared_for(name: str, X: Any, test_X: Any) -> tuple[Any, Any]:
     if sp.issparse(X) and X.nnz > X.shape[0] * X.shape[1] / 4:
         # Peers are faster on such data when it is dense.
         X, test_X = dense(X), dense(test_X)
+    if name == "BOOMER":
+        # It stops for good when a sample of features holds only constant ones, as on genbase.
+        varying = np.flatnonzero(np.ptp(dense(X), axis=0))
+        return X[:, varying], test_X[:, varying]
     if "MLP" in name:
         scaler = (MaxAbsScaler() if sp.issparse(X) else StandardScaler()).fit(X)
         return scaler.transform(X), scaler.transform(test_X)
@@ -127,7 +131,11 @@ class ExtraTrees(ExtraTreesClassifier):
 
 
 def boomer() -> Any:
-    model = import_module("mlrl.boosting").BoomerClassifier()
+    # It would take every core, whatever OMP_NUM_THREADS says.
+    steps = "rule_refinement", "statistic_update", "prediction"
+    model = import_module("mlrl.boosting").BoomerClassifier(
+        **{f"parallel_{step}": "false" for step in steps}
+    )
     # Its raw scores rank as its probabilities do, and have no ties from rounding.
     model.label_scores = model.decision_function
     return model
