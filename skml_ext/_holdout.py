@@ -4,6 +4,13 @@ import numpy as np
 
 from skml_ext._types import Array
 
+_USUAL_LABELS = 20
+
+
+def rows_worth(n_rows: int, n_labels: int) -> int:
+    """The rows that hold as much evidence as `n_rows` would with a usual number of labels."""
+    return max(1, n_rows * _USUAL_LABELS // max(_USUAL_LABELS, n_labels))
+
 
 def holdout_splits(
     n_rows: int, seed: int, *, n_folds: int, enough_held_out: int, most_rows: int

@@ -8,6 +8,7 @@ import numpy as np
 from skml_ext._types import Array
 
 _OUTSIDE_MARGIN = 0.1
+_TAIL_SHARE = 2**-10
 
 
 def best_row_cuts(scores: Array, Y: Array) -> Array:
@@ -49,11 +50,12 @@ class LinearThreshold:
         return scores - ((scores * self.coef).sum(axis=1, keepdims=True) + self.intercept)
 
 
-def squash(margins: Array) -> Array:
+def squash(margins: Array, slope: float) -> Array:
     """Map margins into (0, 1), keeping their order and putting 0 at 0.5.
 
-    Near 0 this is the logistic function of twice the margin. That one rounds to 1 from a margin
-    of 19 on, which would tie the surest labels; these tails are logarithmic.
+    Near 0 this is the logistic function of `slope` times the margin. That one soon rounds to 1,
+    which would tie the surest labels, so a small share of the range has logarithmic tails.
     """
     damped = np.arcsinh(margins)
-    return 0.5 + 0.5 * damped / np.sqrt(1 + damped * damped)
+    steep, slow = np.tanh(slope / 2 * damped), damped / np.sqrt(1 + damped * damped)
+    return 0.5 + 0.5 * ((1 - _TAIL_SHARE) * steep + _TAIL_SHARE * slow)

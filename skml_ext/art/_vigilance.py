@@ -5,7 +5,7 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._holdout import holdout_splits
+from skml_ext._holdout import holdout_splits, rows_worth
 from skml_ext._parallel import map_in_threads
 from skml_ext._scaling import Rows, SparseRows, take_rows
 from skml_ext._types import Array
@@ -14,6 +14,7 @@ from skml_ext.metrics import average_precision
 # The largest box allowed, in typical distances between two rows. A grid of vigilances would not
 # do: the useful ones lie near 0.7 on dense data and above 0.99 on sparse text.
 _BOX_SIZES = (8, 5, 3.5, 2.5, 2, 1.5, 1.1, 0.7, 0.35)
+_CLEAR_FALL = 0.015
 
 
 def typical_distance(rows: Rows, pairs: tuple[Array, Array], n_features: int) -> float:
@@ -36,7 +37,8 @@ def choose_vigilance(
     n_jobs: int | None,
 ) -> float | None:
     """The vigilance with the best held-out average precision, or None for a single row."""
-    splits = holdout_splits(len(Y), seed, n_folds=5, enough_held_out=1200, most_rows=10_000)
+    enough = rows_worth(1200, Y.shape[1])
+    splits = holdout_splits(len(Y), seed, n_folds=5, enough_held_out=enough, most_rows=10_000)
     if not splits:
         return None
     sample = np.concatenate(splits[0])[:1000]
@@ -49,5 +51,11 @@ def choose_vigilance(
         scores = np.vstack([fit_and_score(vigilance, *fold) for fold in folds])
         return average_precision(truth, scores)
 
+    qualities = []
+    for value in map_in_threads(quality, candidates.tolist(), n_jobs):
+        qualities.append(value)
+        # Past its peak the quality keeps falling, and the networks only grow slower.
+        if value < max(qualities) - _CLEAR_FALL:
+            break
     # Of equals, the lowest vigilance gives the smallest model.
-    return float(candidates[np.argmax(list(map_in_threads(quality, candidates.tolist(), n_jobs)))])
+    return float(candidates[np.argmax(qualities)])

@@ -107,7 +107,8 @@ class RuleBooster(MultiLabelClassifier):
             values = block[:, used].toarray() if sp.issparse(block) else block.take(used, axis=1)
             margins = np.tile(self.outputs_[0], (len(values), 1))
             _kernels.add_rules(values, *rules, margins)
-            return squash(margins)
+            # A margin estimates half the log-odds.
+            return squash(margins, slope=2)
 
         block_rows = max(64, min(512, _BLOCK_SCORES // self.n_labels_))
         is_large = X.shape[0] * self.outputs_.size >= _THREADS_FROM_ADDITIONS

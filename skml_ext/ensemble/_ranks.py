@@ -8,7 +8,7 @@ from sklearn.utils import Tags
 
 from skml_ext._jit import frozen, kernel
 from skml_ext._members import dense
-from skml_ext._scaling import summarise_columns
+from skml_ext._scaling import ColumnSummary
 from skml_ext._types import Array, Matrix
 from skml_ext._validation import check_features
 
@@ -16,11 +16,8 @@ _MOST_KNOTS = 128
 _MOST_ROWS = 8192
 
 
-def ranks_would_matter(X: Matrix) -> bool:
-    """Not for mostly-zero data, which ranks would fill in, nor for two-valued columns."""
-    columns = summarise_columns(X)
-    if columns.suits_sparse_rows:
-        return False
+def ranks_would_matter(X: Matrix, columns: ColumnSummary) -> bool:
+    """Not if every column is two-valued."""
     sample = _sample(X)
     return bool(((sample > columns.low) & (sample < columns.high)).any())
 

@@ -5,30 +5,25 @@ from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
-from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
-from skml_ext._holdout import holdout_splits
+from skml_ext._holdout import holdout_splits, rows_worth
 from skml_ext._parallel import run_members
 from skml_ext._params import ESTIMATOR, number
 from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
 from skml_ext._validation import check_features
-from skml_ext.art import MLFAM
 from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
-from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter
-from skml_ext.neural import MaxLDBP
+from skml_ext.ensemble._recommended import recommended_members, settled
 
 # Pulls fitted weights towards equal ones, as a share of the members' mean squared error.
 _WEIGHT_SHRINKAGE = 0.02
-_N_VOTERS = 10
 
 
 class SoftVoting(Wrapper):
     """The weighted mean of several estimators' scores. A label is predicted above 0.5.
 
-    With no arguments it is the recommended model: `MaxLDBP` with ML-FAM voters, all tuned on
-    training rows. On dense data the voters, and a second network, see the features' ranks.
+    With no arguments it is the recommended model: `MaxLDBP` with ML-FAM voters, tuned on training
+    rows, helped by a short `BoosTexter` and, on up to 8000 rows, a `RankSVM`.
 
     Parameters
     ----------
@@ -112,21 +107,8 @@ class SoftVoting(Wrapper):
             return check_features(self, X, reset=reset)
         return super()._check_features(X, reset=reset)
 
-    def _recommended(self, X: Matrix) -> dict[str, Any]:
-        network = MaxLDBP(n_jobs=self.n_jobs)
-        voters = MLFAM("auto", n_voters=_N_VOTERS, label_counts="prototype", n_jobs=self.n_jobs)
-        if not ranks_would_matter(X):
-            return {"maxldbp": network, "mlfam": voters}
-        # Ranks spread the activations more widely, so the cut must be wider too.
-        voters.set_params(activation_threshold=0.1)
-        return {
-            "maxldbp": network,
-            "maxldbp_on_ranks": Pipeline([("ranks", RankScaler()), ("maxldbp", network)]),
-            "mlfam": Pipeline([("ranks", RankScaler()), ("mlfam", voters)]),
-        }
-
     def _fit(self, X: Matrix, Y: Array) -> None:
-        named = self._recommended(X) if self.estimators is None else self._named()
+        named = recommended_members(X, Y, self.n_jobs) if self.estimators is None else self._named()
         if not named:
             raise ValueError(
                 "The 'estimators' parameter of SoftVoting must be None or a list of estimators or "
@@ -157,10 +139,11 @@ class SoftVoting(Wrapper):
 
     def _fitted_weights(self, X: Matrix, Y: Array, seed: int) -> Array:
         count = len(self.estimators_)
-        splits = holdout_splits(len(Y), seed, n_folds=4, enough_held_out=700, most_rows=12_000)
+        enough = rows_worth(700, self.n_labels_)
+        splits = holdout_splits(len(Y), seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
         if not splits:
             return np.ones(count)
-        jobs = [(_settled(model), X, Y, split) for model in self.estimators_ for split in splits]
+        jobs = [(settled(model), X, Y, split) for model in self.estimators_ for split in splits]
         truth = Y[np.concatenate([held for _, held in splits])].ravel()
         scores = np.vstack(run_members(self, held_out_scores, jobs, "held-out fit"))
         return least_squares_weights(scores.reshape(count, -1) - truth)
@@ -178,14 +161,3 @@ def least_squares_weights(errors: Array) -> Array:
     # Minimising wᵀPw − 2Σw over w ≥ 0 gives the optimum on the simplex, up to scale.
     root = np.linalg.cholesky((products + ridge * np.eye(len(errors))) / ridge)
     return nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]
-
-
-def _settled(model: Any) -> Any:
-    """An unfitted copy that takes over what `model` searched for, and so fits much sooner."""
-    copy = clone(model)
-    fitted, final = (m[-1] if isinstance(m, Pipeline) else m for m in (model, copy))
-    if isinstance(fitted, MaxLDBP):
-        final.set_params(alpha=fitted.alpha_)
-    elif isinstance(fitted, MLFAM):
-        final.set_params(vigilance=fitted.vigilance_)
-    return copy

@@ -6,7 +6,7 @@ from itertools import count
 
 import numpy as np
 
-from skml_ext._holdout import holdout_splits
+from skml_ext._holdout import holdout_splits, rows_worth
 from skml_ext._parallel import map_in_threads
 from skml_ext._types import Array
 from skml_ext.neural._curve import Curve
@@ -67,10 +67,9 @@ def choose_alpha(
     report: Callable[[int, float, float], None] = lambda step, alpha, error: None,
 ) -> float:
     """The one alpha with the least held-out error over `problems`, which share their rows."""
-    n_rows = problems[0].n_rows
-    splits = holdout_splits(
-        n_rows, seed, n_folds=4, enough_held_out=1500 // len(problems), most_rows=12_000
-    )
+    n_rows, n_outputs = problems[0].Y.shape
+    enough = rows_worth(1500 // len(problems), n_outputs)
+    splits = holdout_splits(n_rows, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
     folds = [
         _Fold(problem, split, (seed, p, s))
         for p, problem in enumerate(problems)

@@ -18,6 +18,8 @@ from skml_ext.svm._similarity import LARGEST, Similarity
 from skml_ext.svm._solver import count_variables, solve
 from skml_ext.thresholds import LinearThreshold, squash
 
+# Puts held-out scores near their true frequencies, so that they can be averaged with others.
+_LOG_ODDS_PER_MARGIN = 6
 _BYTES_PER_SCORE = 80
 
 
@@ -174,7 +176,8 @@ class RankSVM(MultiLabelClassifier):
 
     def _scores(self, X: Matrix) -> Array:
         def score(block: Matrix) -> Array:
-            return squash(self.threshold_.margins(self._label_scores(block))[:, : self.n_labels_])
+            margins = self.threshold_.margins(self._label_scores(block))
+            return squash(margins[:, : self.n_labels_], _LOG_ODDS_PER_MARGIN)
 
         space = self.similarity_.space
         return map_row_blocks(score, X, space.block_rows, space.jobs_for(X.shape[0], self.n_jobs))

@@ -73,7 +73,7 @@ def replay(model, X, Y):
 def test_every_round_takes_the_best_stump(model, kind, n_labels):
     X, Y = problem(kind, n_labels, n_labels=n_labels)
     margins = replay(model.fit(X, Y), X, Y)
-    assert_allclose(model.predict_proba(X), squash(margins), atol=1e-4)
+    assert_allclose(model.predict_proba(X), squash(margins, 2), atol=1e-4)
 
 
 @both
@@ -138,10 +138,11 @@ def test_long_fits_keep_scores_apart():
     assert ((scores > 0) & (scores < 1)).all()
 
 
-def test_squash_keeps_order():
+@pytest.mark.parametrize("slope", [2, 6])
+def test_squash_keeps_order(slope):
     sizes = np.logspace(-6, 100, 200)
-    assert (np.diff(squash(np.concatenate([-sizes[::-1], [0], sizes]))) > 0).all()
-    assert squash(np.zeros(1)) == 0.5
+    assert (np.diff(squash(np.concatenate([-sizes[::-1], [0], sizes]), slope)) > 0).all()
+    assert squash(np.zeros(1), slope) == 0.5
 
 
 def test_rules_are_nested_and_names_stay_text():

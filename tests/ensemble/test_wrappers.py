@@ -16,6 +16,7 @@ from sklearn.preprocessing import OneHotEncoder
 from skml_ext import MLFAM, MaxLDBP, SoftVoting, TunedThreshold, metrics
 from skml_ext.ensemble._cuts import cardinality_cut, global_cut, label_cuts
 from skml_ext.ensemble._ranks import RankScaler
+from skml_ext.ensemble._recommended import recommended_members
 from skml_ext.ensemble._voting import least_squares_weights
 
 
@@ -59,6 +60,23 @@ def test_the_recommended_model_beats_its_network_on_yeast(yeast):
         for cls in (SoftVoting, MaxLDBP)
     )
     assert vote < network
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "n_labels", "density", "last"),
+    [
+        (8000, 3, 1, "ranksvm"),
+        (8001, 3, 1, "maxldbp_on_values"),
+        (8001, 3, 0.1, "boostexter"),
+        (300, 1000, 1, "maxldbp_on_values"),
+    ],
+)
+def test_the_kernel_member_is_left_out_of_large_problems(
+    n_rows, n_labels, density, last, make_data
+):
+    members = recommended_members(*make_data(n_rows, 40, n_labels, density), None)
+    assert list(members)[:2] == ["maxldbp", "mlfam"]
+    assert list(members)[-1] == last
 
 
 def test_ranks_match_scipys_and_interpolate_between_rows():

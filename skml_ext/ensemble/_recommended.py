@@ -1,0 +1,58 @@
+"""The members of `SoftVoting()`, chosen by cross-validation within public training sets."""
+
+from typing import Any
+
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+
+from skml_ext._scaling import summarise_columns
+from skml_ext._types import Array, Matrix
+from skml_ext.art import MLFAM
+from skml_ext.boosting import BoosTexter
+from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter
+from skml_ext.neural import MaxLDBP
+from skml_ext.svm import RankSVM
+
+# Rank-SVM's memory grows with rows² and with pairs of labels, and its time with rows² · labels.
+_MOST_KERNEL_ROWS = 8000
+_MOST_LABEL_PAIRS = 2**26
+_MOST_KERNEL_WORK = 2**33
+
+
+def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, Any]:
+    """Members that err in different ways. In a vote, none gains from being fully converged."""
+    n_rows, n_labels = Y.shape
+    kernel_is_cheap = (
+        n_rows <= _MOST_KERNEL_ROWS
+        and int(Y.sum()) * n_labels <= _MOST_LABEL_PAIRS
+        and n_rows**2 * n_labels <= _MOST_KERNEL_WORK
+    )
+    # Beside Rank-SVM, a wider network adds only time.
+    network = MaxLDBP(32 if kernel_is_cheap else "auto", tol=1e-3, n_jobs=n_jobs)
+    voters = MLFAM("auto", n_voters=10, label_counts="prototype", n_jobs=n_jobs)
+    members = {"maxldbp": network, "mlfam": voters, "boostexter": BoosTexter(100, n_jobs=n_jobs)}
+    columns = summarise_columns(X)
+    if columns.suits_sparse_rows:
+        # Boxes say little about sparse rows, and gain the vote nothing over a box for each row.
+        voters.set_params(vigilance=1.0, n_voters=1)
+    elif ranks_would_matter(X, columns):
+        # Ranks spread the activations more widely, so the cut must be wider too.
+        voters.set_params(activation_threshold=0.1)
+        for name in ("maxldbp", "mlfam"):
+            members[name] = Pipeline([("ranks", RankScaler()), (name, members[name])])
+        if not kernel_is_cheap:
+            members["maxldbp_on_values"] = network
+    if kernel_is_cheap:
+        members["ranksvm"] = RankSVM(tol=0.03, n_jobs=n_jobs)
+    return members
+
+
+def settled(model: Any) -> Any:
+    """An unfitted copy that takes over what `model` searched for, and so fits much sooner."""
+    copy = clone(model)
+    fitted, final = (m[-1] if isinstance(m, Pipeline) else m for m in (model, copy))
+    if isinstance(fitted, MaxLDBP):
+        final.set_params(alpha=fitted.alpha_)
+    elif isinstance(fitted, MLFAM):
+        final.set_params(vigilance=fitted.vigilance_)
+    return copy
