@@ -24,22 +24,23 @@ from skml_ext.metrics import METRICS
 _EPOCHS = 20
 _MOST_LABELS = 12
 _PATIENCE = 12
-# Ours, its nearest peer, and whether that peer fits a model per label.
+# Ours, its nearest peer, and the most labels for both: few if the peer fits a model for each.
+# MLARAM crashes on more than 128.
 _PAIRS = [
-    ("MLFAM", "MLARAM", False),
-    ("FAM", "artlib FuzzyARTMAP", False),
-    *((name, "MLP, Adam", False) for name in ("MaxLDBP", "SBP", "ABP", "BPMLL")),
-    ("BR", "an MLP per label", True),
-    ("CC", "a chain of MLPs", True),
-    ("LP", "LabelPowerset of MLP", True),
-    ("ECC, 2 chains", "2 chains of MLPs", True),
-    ("RAkEL", "RakelO of MLPs", True),
-    ("TunedThreshold", "a tuned MLP per label", True),
-    ("MLkNN", "the fork's MLkNN", False),
-    ("DMLkNN", "the fork's MLkNN", False),
-    ("BoosTexter", "an AdaBoost per label", True),
-    ("ADTBoost", "an AdaBoost per label", True),
-    ("RankSVM", "an SVC per label", True),
+    ("MLFAM", "MLARAM", 128),
+    ("FAM", "artlib FuzzyARTMAP", None),
+    *((name, "MLP, Adam", None) for name in ("MaxLDBP", "SBP", "ABP", "BPMLL")),
+    ("BR", "an MLP per label", _MOST_LABELS),
+    ("CC", "a chain of MLPs", _MOST_LABELS),
+    ("LP", "LabelPowerset of MLP", _MOST_LABELS),
+    ("ECC, 2 chains", "2 chains of MLPs", _MOST_LABELS),
+    ("RAkEL", "RakelO of MLPs", _MOST_LABELS),
+    ("TunedThreshold", "a tuned MLP per label", _MOST_LABELS),
+    ("MLkNN", "the fork's MLkNN", None),
+    ("DMLkNN", "the fork's MLkNN", None),
+    ("BoosTexter", "an AdaBoost per label", _MOST_LABELS),
+    ("ADTBoost", "an AdaBoost per label", _MOST_LABELS),
+    ("RankSVM", "an SVC per label", _MOST_LABELS),
 ]
 
 
@@ -52,10 +53,10 @@ def _splits() -> dict[str, Split]:
 def estimators(peers: Peers) -> Iterator[list[str]]:
     splits, known = _splits(), {}
     yield ["Ours", "Peer", *splits]
-    for ours, peer, per_label in _PAIRS:
+    for ours, peer, most_labels in _PAIRS:
         cells = []
         for name, whole in splits.items():
-            split = whole.commonest_labels(_MOST_LABELS) if per_label else whole
+            split = whole.commonest_labels(most_labels) if most_labels else whole
             a = time_ours(ours, _EPOCHS, split, 0.5)
             total = a["fit"] + a["predict"]
             limit = max(_PATIENCE, 4 * total)

@@ -17,6 +17,8 @@ from skml_ext.svm import RankSVM
 _MOST_KERNEL_ROWS = 8000
 _MOST_LABEL_PAIRS = 2**26
 _MOST_KERNEL_WORK = 2**33
+# Tables with one-hot columns lie above this share of non-zeros, and can afford to be filled in.
+_TEXT_DENSITY = 0.1
 
 
 def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, Any]:
@@ -32,8 +34,8 @@ def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, An
     voters = MLFAM("auto", n_voters=10, label_counts="prototype", n_jobs=n_jobs)
     members = {"maxldbp": network, "mlfam": voters, "boostexter": BoosTexter(100, n_jobs=n_jobs)}
     columns = summarise_columns(X)
-    if columns.suits_sparse_rows:
-        # Boxes say little about sparse rows, and gain the vote nothing over a box for each row.
+    if columns.nonzeros.sum() < _TEXT_DENSITY * n_rows * X.shape[1]:
+        # Boxes say little about bags of words, and gain the vote nothing over a box for each row.
         voters.set_params(vigilance=1.0, n_voters=1)
     elif ranks_would_matter(X, columns):
         # Ranks spread the activations more widely, so the cut must be wider too.

@@ -15,8 +15,9 @@ from skml_ext._validation import check_features
 from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
 from skml_ext.ensemble._recommended import recommended_members, settled
 
-# Pulls fitted weights towards equal ones, as a share of the members' mean squared error.
-_WEIGHT_SHRINKAGE = 0.02
+# Pulls fitted weights towards equal ones, as a share of the members' mean squared error, and
+# more firmly when few rows are held out.
+_LEAST_SHRINKAGE, _SHRINKAGE_ROWS = 0.02, 20
 
 
 class SoftVoting(Wrapper):
@@ -144,9 +145,10 @@ class SoftVoting(Wrapper):
         if not splits:
             return np.ones(count)
         jobs = [(settled(model), X, Y, split) for model in self.estimators_ for split in splits]
-        truth = Y[np.concatenate([held for _, held in splits])].ravel()
+        truth = Y[np.concatenate([held for _, held in splits])]
         scores = np.vstack(run_members(self, held_out_scores, jobs, "held-out fit"))
-        return least_squares_weights(scores.reshape(count, -1) - truth)
+        shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_ROWS / len(truth)
+        return least_squares_weights(scores.reshape(count, -1) - truth.ravel(), shrinkage)
 
     def _scores(self, X: Matrix) -> Array:
         pairs = zip(self.weights_, self.estimators_, strict=True)
@@ -154,10 +156,10 @@ class SoftVoting(Wrapper):
         return np.clip(total, 0, 1)
 
 
-def least_squares_weights(errors: Array) -> Array:
+def least_squares_weights(errors: Array, shrinkage: float) -> Array:
     """Weights, in proportion, that make the mean of the members' `errors` smallest."""
     products = np.einsum("ik,jk->ij", errors, errors)
-    ridge = _WEIGHT_SHRINKAGE * products.diagonal().mean() + 1e-12
+    ridge = shrinkage * products.diagonal().mean() + 1e-12
     # Minimising wᵀPw − 2Σw over w ≥ 0 gives the optimum on the simplex, up to scale.
     root = np.linalg.cholesky((products + ridge * np.eye(len(errors))) / ridge)
     return nnls(root.T, np.linalg.solve(root, np.ones(len(errors))))[0]

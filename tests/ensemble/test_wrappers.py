@@ -49,7 +49,7 @@ def test_members_are_reached_by_name_and_seeded(make_data):
 def test_fitted_weights_follow_the_members_errors():
     errors = np.random.default_rng(0).normal(size=(3, 20000)) * [[1], [2], [0]]
     errors[2] = 2 * errors[0]
-    weights = least_squares_weights(errors)
+    weights = least_squares_weights(errors, 0.02)
     assert_allclose(weights / weights.sum(), [0.8, 0.2, 0], atol=0.02)
 
 
@@ -67,7 +67,7 @@ def test_the_recommended_model_beats_its_network_on_yeast(yeast):
     [
         (8000, 3, 1, "ranksvm"),
         (8001, 3, 1, "maxldbp_on_values"),
-        (8001, 3, 0.1, "boostexter"),
+        (8001, 3, 0.05, "boostexter"),
         (300, 1000, 1, "maxldbp_on_values"),
     ],
 )
