@@ -65,12 +65,13 @@ def hot_paths(peers: Peers) -> Iterator[list[str]]:
     yield _row("`MLkNN` fit and predict", "the fork's MLkNN", pair, 25, losses(a, b, within=0.002))
 
     b = peers.time("10 chains of MLPs", _EPOCHS, yeast)
-    for ours in ("ECC", "ECC, Algorithm 1"):
+    for ours, title, goal in (
+        ("ECC", "`ECC.fit`", 5),
+        ("ECC, Algorithm 1", '`ECC.fit`, members with `solver="sgd"`', 2),
+    ):
         a = time_ours(ours, _EPOCHS, yeast, 3)
         check = f"{_EPOCHS} epochs; {losses(a, b, within=0.01)}"
-        yield _row(
-            ours.replace("ECC", "`ECC.fit`"), "10 chains of MLPs", (a["fit"], b["fit"]), 5, check
-        )
+        yield _row(title, "10 chains of MLPs", (a["fit"], b["fit"]), goal, check)
 
     a, b = race("MaxLDBP()", "BOOMER")
     mine, theirs = (average_precision(yeast.test_y, side["scores"]) for side in (a, b))

@@ -25,7 +25,7 @@ def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = Fal
         X = np.ma.filled(X.astype(np.float64), np.nan)
     if _is_plain(estimator, X, reset):
         # scikit-learn's checks cost more than a small prediction does.
-        X = np.ascontiguousarray(X, dtype=np.float64)
+        X = X.tocsr() if sp.issparse(X) else np.ascontiguousarray(X, dtype=np.float64)
         estimator.n_features_in_ = X.shape[1]
     else:
         X = _convert(estimator, X, reset)
@@ -37,10 +37,9 @@ def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = Fal
 
 def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
     return (
-        type(X) is np.ndarray
+        (X.dtype.kind in "fiub" if type(X) is np.ndarray else sp.issparse(X) and X.dtype == float)
         and X.ndim == 2
-        and X.size > 0
-        and X.dtype.kind in "fiub"
+        and min(X.shape) > 0
         and not hasattr(estimator, "feature_names_in_")
         and (reset or X.shape[1] == estimator.n_features_in_)
     )

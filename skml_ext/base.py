@@ -135,7 +135,9 @@ class MultiLabelClassifier(MLClassifierBase):
                     raise ValueError(f"y has column {given!r} where the model has {known!r}.")
 
     def _as_given(self, labels: Array) -> Any:
-        return sp.csr_matrix(labels, dtype=int) if self.sparse_output_ else labels.astype(int)
+        if self.sparse_output_:
+            return sp.csr_matrix(labels, dtype=int)
+        return labels.astype(int, copy=False)
 
     def _names(self, feature_names: Any = None, label_names: Any = None) -> tuple[list[str], ...]:
         """Feature and label names for display: those given, else those seen, else x0... y0..."""

@@ -9,11 +9,12 @@ from skml_ext._types import Array
 
 _OUTSIDE_MARGIN = 0.1
 _TAIL_SHARE = 2**-10
+_SCORES_PER_BLOCK = 2**15
 
 
 def best_row_cuts(scores: Array, Y: Array) -> Array:
     """For each row, the cut through its sorted scores that leaves the fewest wrong labels."""
-    order = np.argsort(scores, axis=1, kind="stable")
+    order = np.argsort(scores, axis=1)
     ranked = np.take_along_axis(scores, order, axis=1)
     # Raising the cut past a label adds an error if it is relevant and removes one if it is not.
     steps = 2 * np.take_along_axis(Y, order, axis=1).astype(np.int32) - 1
@@ -40,8 +41,11 @@ class LinearThreshold:
     @classmethod
     def learn(cls, scores: Array, Y: Array) -> Self:
         design = np.column_stack([scores, np.ones(len(scores))])
+        step = 1 + _SCORES_PER_BLOCK // Y.shape[1]
+        blocks = (slice(start, start + step) for start in range(0, len(Y), step))
+        cuts = np.concatenate([best_row_cuts(scores[block], Y[block]) for block in blocks])
         # Directions that hold only rounding noise must count as null for the minimum norm.
-        solution = np.linalg.lstsq(design, best_row_cuts(scores, Y), rcond=1e-6)[0]
+        solution = np.linalg.lstsq(design, cuts, rcond=1e-6)[0]
         return cls(solution[:-1], float(solution[-1]))
 
     def margins(self, scores: Array) -> Array:

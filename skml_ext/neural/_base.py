@@ -148,4 +148,11 @@ class MultiLabelNetwork(NetworkMixin, MultiLabelClassifier):
         self._train(X, Y)
 
     def _scores(self, X: Matrix) -> Array:
-        return self._outputs(X, confidence)
+        return self._outputs(X, self._confidence)
+
+    def _predict(self, X: Matrix) -> Array:
+        # Deciding block by block keeps no scores, and leaves no step to a single thread.
+        return self._outputs(X, lambda sums: self._decide(self._confidence(sums)).astype(int))
+
+    def _confidence(self, sums: Array) -> Array:
+        return confidence(sums)

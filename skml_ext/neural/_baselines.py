@@ -145,5 +145,5 @@ class BPMLL(SBP):
         self._train(X, Y)
         self.threshold_ = LinearThreshold.learn(self._outputs(X, np.tanh), Y)
 
-    def _scores(self, X: Matrix) -> Array:
-        return self._outputs(X, lambda sums: confidence(self.threshold_.margins(np.tanh(sums))))
+    def _confidence(self, sums: Array) -> Array:
+        return confidence(self.threshold_.margins(np.tanh(sums)))
