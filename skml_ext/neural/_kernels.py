@@ -111,13 +111,47 @@ def _sparse_row_product(
 
 
 @subroutine
+def _add_sparse_product(rows: SparseRows, row: int, weights: Array, out: Array, at: int) -> None:
+    """Add a sparse row times the hidden layer to `out`. Four vectors at once share each fetch."""
+    width = out.shape[1]
+    in_fours = width - width % (4 * LANES)
+    for lane in range(0, in_fours, 4 * LANES):
+        to = at + lane
+        s0, s1 = load(out, to), load(out, to + LANES)
+        s2, s3 = load(out, to + 2 * LANES), load(out, to + 3 * LANES)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value, first = element(rows.values, entry), element(rows.columns, entry) * width + lane
+            s0 = fma(value, load(weights, first), s0)
+            s1 = fma(value, load(weights, first + LANES), s1)
+            s2 = fma(value, load(weights, first + 2 * LANES), s2)
+            s3 = fma(value, load(weights, first + 3 * LANES), s3)
+        store(out, to, s0)
+        store(out, to + LANES, s1)
+        store(out, to + 2 * LANES, s2)
+        store(out, to + 3 * LANES, s3)
+    for lane in range(in_fours, width, LANES):
+        product = _sparse_row_product(rows, row, weights, lane, width)
+        store(out, at + lane, load(out, at + lane) + product)
+
+
+@subroutine
 def _add_sparse_outer(rows: SparseRows, row: int, deltas: Array, at: int, out: Array) -> None:
     width = deltas.shape[1]
-    for lane in range(0, width, LANES):
+    in_fours = width - width % (4 * LANES)
+    for lane in range(0, in_fours, 4 * LANES):
+        d0, d1 = load(deltas, at + lane), load(deltas, at + lane + LANES)
+        d2, d3 = load(deltas, at + lane + 2 * LANES), load(deltas, at + lane + 3 * LANES)
+        for entry in range(rows.starts[row], rows.starts[row + 1]):
+            value, to = element(rows.values, entry), element(rows.columns, entry) * width + lane
+            store(out, to, fma(value, d0, load(out, to)))
+            store(out, to + LANES, fma(value, d1, load(out, to + LANES)))
+            store(out, to + 2 * LANES, fma(value, d2, load(out, to + 2 * LANES)))
+            store(out, to + 3 * LANES, fma(value, d3, load(out, to + 3 * LANES)))
+    for lane in range(in_fours, width, LANES):
         delta = load(deltas, at + lane)
         for entry in range(rows.starts[row], rows.starts[row + 1]):
-            position = element(rows.columns, entry) * width + lane
-            store(out, position, fma(element(rows.values, entry), delta, load(out, position)))
+            to = element(rows.columns, entry) * width + lane
+            store(out, to, fma(element(rows.values, entry), delta, load(out, to)))
 
 
 def _dense_inputs(rows: Array, first: int, count: int, d: int, weights: Array, out: Array) -> None:
@@ -126,11 +160,8 @@ def _dense_inputs(rows: Array, first: int, count: int, d: int, weights: Array, o
 
 
 def _sparse_inputs(rows: Any, first: int, count: int, d: int, weights: Array, out: Array) -> None:
-    width = out.shape[1]
     for row in range(count):
-        for lane in range(0, width, LANES):
-            product = _sparse_row_product(rows, first + row, weights, lane, width)
-            store(out, row * width + lane, load(out, row * width + lane) + product)
+        _add_sparse_product(rows, first + row, weights, out, row * out.shape[1])
 
 
 def _dense_slopes(rows: Array, first: int, count: int, d: int, deltas: Array, out: Array) -> None:
@@ -174,7 +205,8 @@ def _sparse_step(rows: Any, last: int, row: int, d: int, weights: Array, state: 
     width = state.shape[1]
     _add_sparse_outer(rows, last, state, 0, weights)
     for lane in range(0, width, LANES):
-        store(state, width + lane, _sparse_row_product(rows, row, weights, lane, width))
+        store(state, width + lane, splat(0))
+    _add_sparse_product(rows, row, weights, state, width)
 
 
 def _fetch_dense(rows: Array, row: int, later_row: int) -> None:
