@@ -29,10 +29,11 @@ def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, An
         and int(Y.sum()) * n_labels <= _MOST_LABEL_PAIRS
         and n_rows**2 * n_labels <= _MOST_KERNEL_WORK
     )
-    # Beside Rank-SVM, a wider network adds only time.
+    # Beside Rank-SVM, a wider network adds only time. Members run side by side, and only the
+    # slowest gains from threads of its own.
     network = MaxLDBP(32 if kernel_is_cheap else "auto", tol=1e-3, n_jobs=n_jobs)
-    voters = MLFAM("auto", n_voters=10, label_counts="prototype", n_jobs=n_jobs)
-    members = {"maxldbp": network, "mlfam": voters, "boostexter": BoosTexter(100, n_jobs=n_jobs)}
+    voters = MLFAM("auto", n_voters=10, label_counts="prototype")
+    members = {"maxldbp": network, "mlfam": voters, "boostexter": BoosTexter(100)}
     columns = summarise_columns(X)
     if columns.nonzeros.sum() < _TEXT_DENSITY * n_rows * X.shape[1]:
         # Boxes say little about bags of words, and gain the vote nothing over a box for each row.
@@ -45,7 +46,7 @@ def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, An
         if not kernel_is_cheap:
             members["maxldbp_on_values"] = network
     if kernel_is_cheap:
-        members["ranksvm"] = RankSVM(tol=0.03, n_jobs=n_jobs)
+        members["ranksvm"] = RankSVM(tol=0.03)
     return members
 
 

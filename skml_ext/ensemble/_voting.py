@@ -7,7 +7,7 @@ import numpy as np
 from scipy.optimize import nnls
 
 from skml_ext._holdout import holdout_splits, rows_worth
-from skml_ext._parallel import run_members
+from skml_ext._parallel import map_row_blocks, run_members
 from skml_ext._params import ESTIMATOR, number
 from skml_ext._random import draw_seeds
 from skml_ext._types import Array, Matrix, Seed
@@ -18,6 +18,7 @@ from skml_ext.ensemble._recommended import recommended_members, settled
 # Pulls fitted weights towards equal ones, as a share of the members' mean squared error, and
 # more firmly when few rows are held out.
 _LEAST_SHRINKAGE, _SHRINKAGE_ROWS = 0.02, 20
+_BLOCK_ROWS = 1024
 
 
 class SoftVoting(Wrapper):
@@ -117,12 +118,16 @@ class SoftVoting(Wrapper):
             )
         weights = self._given_weights(len(named))
         split_seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
-        members = map(self._seeded, named.values(), seeds)
-        self.estimators_ = run_members(
-            self, fit_member, [(member, X, Y) for member in members], "member"
-        )
-        self.named_estimators_ = dict(zip(named, self.estimators_, strict=True))
-        weights = self._fitted_weights(X, Y, split_seed) if weights is None else weights
+        splits = _weighing_splits(Y, split_seed) if weights is None else []
+        jobs = [(member, X, Y, splits) for member in map(self._seeded, named.values(), seeds)]
+        models, errors = zip(*run_members(self, _fit_and_test, jobs, "member"), strict=True)
+        self.estimators_ = list(models)
+        self.named_estimators_ = dict(zip(named, models, strict=True))
+        if splits:
+            shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_ROWS / sum(len(held) for _, held in splits)
+            weights = least_squares_weights(np.reshape(errors, (len(models), -1)), shrinkage)
+        elif weights is None:
+            weights = np.ones(len(models))
         self.weights_ = weights / weights.sum()
 
     def _given_weights(self, count: int) -> Array | None:
@@ -138,22 +143,30 @@ class SoftVoting(Wrapper):
             )
         return np.array(weights, dtype=float)
 
-    def _fitted_weights(self, X: Matrix, Y: Array, seed: int) -> Array:
-        count = len(self.estimators_)
-        enough = rows_worth(700, self.n_labels_)
-        splits = holdout_splits(len(Y), seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
-        if not splits:
-            return np.ones(count)
-        jobs = [(settled(model), X, Y, split) for model in self.estimators_ for split in splits]
-        truth = Y[np.concatenate([held for _, held in splits])]
-        scores = np.vstack(run_members(self, held_out_scores, jobs, "held-out fit"))
-        shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_ROWS / len(truth)
-        return least_squares_weights(scores.reshape(count, -1) - truth.ravel(), shrinkage)
-
     def _scores(self, X: Matrix) -> Array:
+        if self.estimators is None:
+            return map_row_blocks(self._mean_scores, X, _BLOCK_ROWS, self.n_jobs)
+        # Other members may not be safe to share between threads.
+        return self._mean_scores(X)
+
+    def _mean_scores(self, X: Matrix) -> Array:
         pairs = zip(self.weights_, self.estimators_, strict=True)
         total = sum(w * member_scores(model, X, self.n_labels_) for w, model in pairs if w > 0)
         return np.clip(total, 0, 1)
+
+
+def _weighing_splits(Y: Array, seed: int) -> list[tuple[Array, Array]]:
+    enough = rows_worth(700, Y.shape[1])
+    return holdout_splits(len(Y), seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
+
+
+def _fit_and_test(
+    member: Any, X: Matrix, Y: Array, splits: list[tuple[Array, Array]]
+) -> tuple[Any, Array]:
+    """The member fitted on all rows, and the errors of its copies on the rows held out."""
+    model = fit_member(member, X, Y)
+    errors = [held_out_scores(settled(model), X, Y, split) - Y[split[1]] for split in splits]
+    return model, np.vstack([np.empty((0, Y.shape[1])), *errors])
 
 
 def least_squares_weights(errors: Array, shrinkage: float) -> Array:
