@@ -128,7 +128,7 @@ class Scaler:
         return rows
 
     def _sparse_rows(self, X: Matrix) -> SparseRows:
-        given = (X.indptr, X.indices, X.data) if sp.issparse(X) else _compress(frozen(X))
+        given = (X.indptr, X.indices, X.data) if sp.issparse(X) else compress(frozen(X))
         filled, places = self._filled
         most = len(given[2]) + X.shape[0] * len(filled)
         starts = np.zeros(X.shape[0] + 1, dtype=np.int64)
@@ -189,7 +189,7 @@ def _scatter(starts: Array, columns: Array, values: Array, mapping: Array, rows:
             rows[row, columns[entry]] = _scaled(values[entry], columns[entry], mapping)
 
 
-def _compress(X: Array) -> tuple[Array, Array, Array]:
+def compress(X: Array) -> tuple[Array, Array, Array]:
     """CSR arrays of a dense X, several times sooner than SciPy builds a matrix."""
     positions = np.flatnonzero(X != 0)
     starts = np.searchsorted(positions, np.arange(len(X) + 1) * X.shape[1])

@@ -2,12 +2,14 @@
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 
 from skml_ext._jit import frozen
 from skml_ext._parallel import map_in_threads
-from skml_ext._scaling import Rows, SparseRows, count_rows
+from skml_ext._scaling import Rows, SparseRows, compress, count_rows
 from skml_ext._simd import aligned_zeros, padded
 from skml_ext._types import Array
 from skml_ext.art import _kernels as kernels
@@ -48,6 +50,7 @@ class Artmap:
         n_jobs: int | None = None,
         report: Callable[[int, int], None] = lambda voter, done: None,
     ) -> None:
+        vars(self).pop("_ballots", None)
         nodes = self._nodes(Y, orders[0], settings, label_vigilance)
         if not self._per_prototype:
             self._count(0, nodes, Y)
@@ -83,13 +86,22 @@ class Artmap:
             return self._counts[voter], np.arange(network.count)
         return self._counts[0], network.prototypes.node[: network.count]
 
+    @cached_property
+    def _ballots(self) -> list[SparseRows]:
+        """The counts without their zeros, which are nearly all of them if labels are many."""
+        return [SparseRows(*compress(table)) for table in self._counts]
+
+    def __getstate__(self) -> dict[str, Any]:
+        return {name: value for name, value in vars(self).items() if name != "_ballots"}
+
     def fire(self, voter: int, rows: Rows, readout: Readout) -> Iterator[tuple[slice, SparseRows]]:
         return self.voters[voter].fire(rows, readout.choice, readout.rule, readout.threshold)
 
     def scores(self, rows: Rows, readout: Readout) -> Array:
         scores = np.zeros((count_rows(rows), self._label_network.n_features))
         for voter in range(len(self.voters)):
-            counts, owners = self.label_counts(voter)
+            owners = self.label_counts(voter)[1]
+            counts = self._ballots[voter if self._per_prototype else 0]
             for block, fired in self.fire(voter, rows, readout):
                 kernels.add_votes(fired, owners, counts, scores[block])
         scores /= len(self.voters)

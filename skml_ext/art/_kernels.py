@@ -443,16 +443,16 @@ def fire(
 
 
 @kernel
-def add_votes(fired: SparseRows, owners: Array, counts: Array, scores: Array) -> None:
+def add_votes(fired: SparseRows, owners: Array, counts: SparseRows, scores: Array) -> None:
     """Add each row's weighted label counts, as a share of its weighted row counts, to `scores`."""
-    votes = np.empty(counts.shape[1])
+    votes = np.empty(scores.shape[1] + 1)
     for row in range(len(scores)):
         for label in range(len(votes)):
             votes[label] = 0
         for entry in range(fired.starts[row], fired.starts[row + 1]):
             owner, weight = owners[fired.columns[entry]], fired.values[entry]
-            for label in range(len(votes)):
-                votes[label] += weight * counts[owner, label]
+            for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
+                votes[np.uint32(element(counts.columns, k))] += weight * element(counts.values, k)
         n_rows = votes[-1]
         if n_rows > 0:
             for label in range(scores.shape[1]):
