@@ -23,12 +23,23 @@ def _require(condition: bool, what: str) -> str:
     return what
 
 
+def _best_of(runs: tuple[dict[str, Any], ...]) -> dict[str, Any]:
+    return runs[0] | {
+        step: min(run[step] for run in runs) for step in ("fit", "predict", "one row")
+    }
+
+
 def hot_paths(peers: Peers) -> Iterator[list[str]]:
     yeast = Split.of("yeast")
     yield ["Ours", "Peer", "Ours took", "Peer took", "Ratio", "Target", "Same work"]
 
     def race(ours: str, peer: str, work: int = 0) -> tuple[Any, Any]:
-        return time_ours(ours, work, yeast, 3), peers.time(peer, work, yeast, 3)
+        """The sides take turns, so that a busy spell of the machine does not fall on one alone."""
+        rounds = [
+            (time_ours(ours, work, yeast, 2), peers.time(peer, work, yeast, 2)) for _ in range(3)
+        ]
+        a, b = map(_best_of, zip(*rounds, strict=True))
+        return a, b
 
     def losses(*sides: Any, within: float = 1) -> str:
         a, b = (hamming_loss(yeast.test_y, side["labels"]) for side in sides)
