@@ -22,3 +22,12 @@ def test_a_linear_threshold_is_recovered():
     scores = np.random.default_rng(0).normal(size=(50, 1)) + np.array([1, -1])
     threshold = LinearThreshold.learn(scores, np.tile([1, 0], (50, 1)))
     assert_allclose(threshold.margins(scores + 3), np.tile([1, -1], (50, 1)))
+
+
+def test_a_threshold_learned_in_blocks_fits_every_rows_cut():
+    rng = np.random.default_rng(0)
+    scores, Y = rng.normal(size=(2000, 40)), rng.integers(0, 2, (2000, 40))
+    design = np.column_stack([scores, np.ones(len(scores))])
+    cuts = design @ np.linalg.lstsq(design, best_row_cuts(scores, Y), rcond=None)[0]
+    margins = LinearThreshold.learn(scores, Y).margins(scores)
+    assert_allclose(margins, scores - cuts[:, None], atol=1e-9)

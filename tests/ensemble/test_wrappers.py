@@ -79,6 +79,13 @@ def test_the_kernel_member_is_left_out_of_large_problems(
     assert list(members)[-1] == last
 
 
+def test_the_recommended_model_scores_many_rows_as_it_does_few(make_data):
+    X, y = make_data()
+    model = SoftVoting(random_state=0, n_jobs=2).fit(X, y)
+    many = model.predict_proba(np.tile(X, (30, 1)))
+    assert_array_equal(many, np.tile(model.predict_proba(X), (30, 1)))
+
+
 def test_ranks_match_scipys_and_interpolate_between_rows():
     X = np.random.default_rng(0).integers(0, 30, (100, 4)) ** 3.0
     scaler = RankScaler().fit(X)

@@ -60,7 +60,9 @@ def setup(n_rows, n_features, n_hidden, n_labels, loss, sparse):
 
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
-@pytest.mark.parametrize("sizes", [(75, 9, 3, 4), (11, 3, 17, 1), (10, 2, 9, 18)], ids=str)
+@pytest.mark.parametrize(
+    "sizes", [(75, 9, 3, 4), (11, 3, 17, 1), (10, 2, 9, 18), (9, 3, 70, 2)], ids=str
+)
 def test_error_outputs_and_gradient(sizes, loss, sparse):
     X, Y, problem, network, layers = setup(*sizes, loss, sparse)
     gradient = network.spare()
@@ -77,7 +79,8 @@ def test_error_outputs_and_gradient(sizes, loss, sparse):
 @pytest.mark.parametrize("sparse", [False, True])
 @pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
 @pytest.mark.parametrize(
-    ("sizes", "row_alpha"), [((9, 7, 3, 4), 0.1), ((5, 5, 17, 18), 0.1), ((30, 2, 2, 3), 9.0)]
+    ("sizes", "row_alpha"),
+    [((9, 7, 3, 4), 0.1), ((5, 5, 17, 18), 0.1), ((30, 2, 2, 3), 9.0), ((9, 3, 70, 2), 0.1)],
 )
 def test_an_epoch_is_one_gradient_step_per_row(sizes, row_alpha, loss, sparse):
     X, Y, problem, network, layers = setup(*sizes, loss, sparse)
