@@ -95,7 +95,7 @@ class Chains:
 
 
 class StandardisedSvcs:
-    """A default RBF SVC per label. They share one kernel matrix, or bibtex would take an hour."""
+    """A default RBF SVC per label. They share one kernel matrix, to save time on many labels."""
 
     def fit(self, X: Any, y: Any) -> None:
         self.scaler = StandardScaler()
