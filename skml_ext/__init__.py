@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 import skmultilearn.adapt
 
+from skml_ext._migration import answer_to_old_names
 from skml_ext._version import __version__
 from skml_ext.art import FAM, MLFAM
 from skml_ext.neural import ABP, BPMLL, SBP, MaxLDBP, NeuralClassifier
@@ -23,6 +24,12 @@ _LAZY = {
     "BoosTexter": "boosting",
     "DMLkNN": "neighbors",
     "MLkNN": "neighbors",
+    "C45": "trees",
+    "LabelForest": "trees",
+    "LinearBR": "linear",
+    "Hierarchical": "hierarchy",
+    "TableClassifier": "tabular",
+    "feature_effects": "inspection",
     "RankSVM": "svm",
     "SoftVoting": "ensemble",
     "TunedThreshold": "ensemble",
@@ -61,7 +68,7 @@ __all__ = [
 
 
 def __getattr__(name: str) -> Any:
-    if name in ("datasets", "metrics"):
+    if name in ("datasets", "metrics", "preprocessing"):
         return import_module(f"{__name__}.{name}")
     if name not in _LAZY:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
@@ -81,3 +88,4 @@ def _join_scikit_multilearn() -> None:
 
 
 _join_scikit_multilearn()
+answer_to_old_names()

@@ -12,9 +12,9 @@ from sklearn.metrics import accuracy_score
 from sklearn.utils import ClassifierTags, Tags
 from skmultilearn.base import MLClassifierBase
 
-from skml_ext._params import Rule, check_params
-from skml_ext._types import Array, Matrix
-from skml_ext._validation import check_features, check_labels, column_names
+from skml_ext._core.params import Rule, check_params
+from skml_ext._core.types import Array, Matrix
+from skml_ext._core.validation import check_features, check_labels, column_names
 
 
 @contextmanager

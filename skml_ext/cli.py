@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext._version import __version__
 
 _INTERRUPTED = 130

@@ -22,8 +22,8 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.metrics import make_scorer
 
-from skml_ext._types import Array
-from skml_ext._validation import check_labels
+from skml_ext._core.types import Array
+from skml_ext._core.validation import check_labels
 
 __all__ = [
     "METRICS",

@@ -5,7 +5,7 @@ from typing import Self
 
 import numpy as np
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 _OUTSIDE_MARGIN = 0.1
 _TAIL_SHARE = 2**-10

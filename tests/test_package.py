@@ -12,7 +12,8 @@ import scipy.sparse as sp
 import skmultilearn.adapt
 
 import skml_ext
-from skml_ext import FAM, MLFAM, SBP, MaxLDBP, _memory
+from skml_ext import FAM, MLFAM, SBP, MaxLDBP
+from skml_ext._core import memory
 
 
 def test_our_methods_join_scikit_multilearn():
@@ -60,7 +61,7 @@ def test_wide_sparse_data_is_never_made_dense(model):
 
 
 def test_a_job_that_cannot_fit_is_refused_with_its_size(monkeypatch):
-    monkeypatch.setattr(_memory, "available_bytes", lambda: 2**30)
+    monkeypatch.setattr(memory, "available_bytes", lambda: 2**30)
     X = sp.identity(100_000, format="csr")[:5]
     with pytest.raises(MemoryError, match=r"would need 7\.5 GiB"):
         MaxLDBP(1000).fit(X, np.eye(5))

@@ -2,7 +2,7 @@ import numpy as np
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
-from skml_ext import _simd as v
+from skml_ext._compute import simd as v
 
 
 @njit

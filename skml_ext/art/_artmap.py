@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext._jit import frozen
-from skml_ext._parallel import map_in_threads
-from skml_ext._scaling import Rows, SparseRows, compress, count_rows
-from skml_ext._simd import aligned_zeros, padded
-from skml_ext._types import Array
+from skml_ext._compute.jit import frozen
+from skml_ext._compute.rows import Rows, SparseRows, compress, count_rows
+from skml_ext._compute.simd import aligned_zeros, padded
+from skml_ext._core.threads import map_in_threads
+from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
 from skml_ext.art._kernels import Settings
 from skml_ext.art._network import DenseNetwork, Network, SparseNetwork, with_room

@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from skml_ext._parallel import map_row_blocks
-from skml_ext._params import BOOLEAN, number
-from skml_ext._progress import Progress
-from skml_ext._random import draw_seeds
-from skml_ext._scaling import Rows, range_scaler, summarise_columns
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._compute.rows import Rows
+from skml_ext._compute.scaling import range_scaler, summarise_columns
+from skml_ext._core.params import BOOLEAN, number
+from skml_ext._core.progress import Progress
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.threads import map_row_blocks
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._kernels import Settings
 from skml_ext.art._network import WORK_PER_STEP

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 import scipy.sparse as sp
 
-from skml_ext._memory import require_memory
-from skml_ext._text import printable
-from skml_ext._types import Array, Matrix
+from skml_ext._core.memory import require_memory
+from skml_ext._core.text import printable
+from skml_ext._core.types import Array, Matrix
 from skml_ext.art._artmap import Readout
 from skml_ext.art._rules import RuleBook, distance_outside, labels_text, sides_at
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from skml_ext._types import Array, Seed
+from skml_ext._core.types import Array, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._base import ArtClassifier
 from skml_ext.art._kernels import WINNER_RULE

@@ -10,10 +10,20 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skml_ext._jit import by_layout, kernel, subroutine
-from skml_ext._scaling import Rows, SparseRows
-from skml_ext._simd import LANES, Vector, element, lane_sum, load, maximum, minimum, splat, store
-from skml_ext._types import Array
+from skml_ext._compute.jit import by_layout, kernel, subroutine
+from skml_ext._compute.rows import Rows, SparseRows
+from skml_ext._compute.simd import (
+    LANES,
+    Vector,
+    element,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+)
+from skml_ext._core.types import Array
 
 NONE = -1
 RANGE_RULE, RELATIVE_RULE, WINNER_RULE = range(3)

@@ -4,9 +4,9 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext._params import integer, number, one_of
-from skml_ext._scaling import Rows
-from skml_ext._types import Array, Seed
+from skml_ext._compute.rows import Rows
+from skml_ext._core.params import integer, number, one_of
+from skml_ext._core.types import Array, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._base import ArtClassifier
 from skml_ext.art._kernels import RANGE_RULE, RELATIVE_RULE

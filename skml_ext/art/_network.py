@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
-from skml_ext._memory import require_memory
-from skml_ext._scaling import Rows, SparseRows, count_rows, count_values
-from skml_ext._simd import LANES, aligned_zeros, padded
-from skml_ext._types import Array
+from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values
+from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
 from skml_ext.art._kernels import NONE, Prototypes, Search, Settings, Sides, SparseExtents
 

@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import PercentFormatter
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 _BAND = 0.76
 

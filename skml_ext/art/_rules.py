@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skml_ext._params import NONE, integer
-from skml_ext._scaling import Scaler
-from skml_ext._text import printable
-from skml_ext._types import Array
+from skml_ext._compute.scaling import Scaler
+from skml_ext._core.params import NONE, integer
+from skml_ext._core.text import printable
+from skml_ext._core.types import Array
 from skml_ext.art._artmap import Artmap
 from skml_ext.art._network import Box
 

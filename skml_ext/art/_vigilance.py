@@ -5,10 +5,10 @@ from collections.abc import Callable
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._holdout import holdout_splits, rows_worth
-from skml_ext._parallel import map_in_threads
-from skml_ext._scaling import Rows, SparseRows, take_rows
-from skml_ext._types import Array
+from skml_ext._compute.rows import Rows, SparseRows, take_rows
+from skml_ext._core.holdout import holdout_splits, rows_worth
+from skml_ext._core.threads import map_in_threads
+from skml_ext._core.types import Array
 from skml_ext.metrics import average_precision
 
 # The largest box allowed, in typical distances between two rows. A grid of vigilances would not

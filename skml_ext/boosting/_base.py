@@ -5,13 +5,13 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._jit import frozen
-from skml_ext._memory import require_memory
-from skml_ext._parallel import Crew, map_row_blocks
-from skml_ext._params import integer
-from skml_ext._progress import Progress
-from skml_ext._simd import padded
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.jit import frozen
+from skml_ext._compute.simd import padded
+from skml_ext._core.memory import require_memory
+from skml_ext._core.params import integer
+from skml_ext._core.progress import Progress
+from skml_ext._core.threads import Crew, map_row_blocks
+from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns

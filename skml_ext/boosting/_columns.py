@@ -3,7 +3,7 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._types import Array, Matrix
+from skml_ext._core.types import Array, Matrix
 from skml_ext.boosting._kernels import Sweeps
 
 

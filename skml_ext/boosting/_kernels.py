@@ -14,8 +14,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skml_ext._jit import kernel, subroutine
-from skml_ext._simd import (
+from skml_ext._compute.jit import kernel, subroutine
+from skml_ext._compute.simd import (
     LANES,
     Vector,
     element,
@@ -29,7 +29,7 @@ from skml_ext._simd import (
     sqrt,
     store,
 )
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 # Weights stop shrinking here, well before arithmetic on them turns subnormal and slow.
 _LEAST_WEIGHT = 1e-18

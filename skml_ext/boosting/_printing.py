@@ -4,8 +4,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from skml_ext._text import printable
-from skml_ext._types import Array
+from skml_ext._core.text import printable
+from skml_ext._core.types import Array
 
 
 def format_rules(

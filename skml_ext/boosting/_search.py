@@ -4,9 +4,9 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skml_ext._parallel import Crew
-from skml_ext._simd import LANES, aligned_zeros, padded
-from skml_ext._types import Array
+from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._core.threads import Crew
+from skml_ext._core.types import Array
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns
 from skml_ext.boosting._kernels import Blocks, Sweeps

@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._types import Matrix
+from skml_ext._core.types import Matrix
 from skml_ext.datasets._arff_syntax import Attribute, count_values, strptime_format, tidy_row
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._flags import first_non_binary

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._numbers import decimal_mark, parse_number, resembles_number
 from skml_ext.datasets._table import Column, seconds_since_1970

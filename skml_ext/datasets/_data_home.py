@@ -7,7 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import NamedTuple
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext.datasets._files import PathLike, file_error
 
 _TIMEOUT_SECONDS = 30

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from skml_ext._types import Array, Matrix
+from skml_ext._core.types import Array, Matrix
 
 
 class Dataset(NamedTuple):

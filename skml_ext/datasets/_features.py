@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from skml_ext._types import Matrix
+from skml_ext._core.types import Matrix
 from skml_ext.datasets._files import file_error, quoted, warn_about
 from skml_ext.datasets._flags import flag_value, word_for_one
 from skml_ext.datasets._indicators import Indicators, column_values, expand

@@ -10,8 +10,8 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO, TypeAlias
 
-from skml_ext._memory import require_memory
-from skml_ext._text import printable
+from skml_ext._core.memory import require_memory
+from skml_ext._core.text import printable
 
 PathLike: TypeAlias = str | os.PathLike[str]
 

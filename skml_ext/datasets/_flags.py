@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._types import Array, Matrix
+from skml_ext._core.types import Array, Matrix
 
 _PAIRS = [("0", "1"), ("false", "true"), ("no", "yes"), ("f", "t"), ("n", "y")]
 _VALUES = {word: value for pair in _PAIRS for value, word in enumerate(pair)}

@@ -6,8 +6,8 @@ from typing import NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._memory import require_memory
-from skml_ext._types import Array, Matrix
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Array, Matrix
 from skml_ext.datasets._table import Column
 
 _BYTES_PER_ENTRY = 64  # Rows, columns and values, while they are gathered and converted to CSR.

@@ -3,8 +3,8 @@
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._memory import require_memory
-from skml_ext._types import Array, Matrix
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Array, Matrix
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._flags import FLAG_SPELLINGS, first_non_binary, flag_value
 from skml_ext.datasets._indicators import Indicators, column_values, expand

@@ -4,7 +4,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext.datasets._arff import read_arff
 from skml_ext.datasets._assemble import assemble
 from skml_ext.datasets._catalogue import available_datasets, load_dataset

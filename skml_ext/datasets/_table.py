@@ -6,7 +6,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import NamedTuple
 
-from skml_ext._types import Matrix
+from skml_ext._core.types import Matrix
 
 
 class Column(NamedTuple):

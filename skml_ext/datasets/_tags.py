@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.datasets._csv_columns import MISSING
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._flags import flag_value

@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.utils.validation import validate_data
 
-from skml_ext._members import as_accepted, label_scores, seeded_clone
-from skml_ext._types import Array, Matrix, Seed
-from skml_ext._validation import check_features
+from skml_ext._core.foreign import as_accepted, label_scores, seeded_clone
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext._core.validation import check_features
 from skml_ext.base import MultiLabelClassifier
 
 

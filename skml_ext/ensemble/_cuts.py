@@ -5,7 +5,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 # Takes true and predicted labels; greater is better.
 Gain: TypeAlias = Callable[[Array, Array], float]

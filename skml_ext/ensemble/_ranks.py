@@ -6,11 +6,11 @@ import numpy as np
 from sklearn.base import BaseEstimator, TransformerMixin
 from sklearn.utils import Tags
 
-from skml_ext._jit import frozen, kernel
-from skml_ext._members import dense
-from skml_ext._scaling import ColumnSummary
-from skml_ext._types import Array, Matrix
-from skml_ext._validation import check_features
+from skml_ext._compute.jit import frozen, kernel
+from skml_ext._compute.scaling import ColumnSummary
+from skml_ext._core.foreign import dense
+from skml_ext._core.types import Array, Matrix
+from skml_ext._core.validation import check_features
 
 _MOST_KNOTS = 128
 _MOST_ROWS = 8192

@@ -5,8 +5,8 @@ from typing import Any
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from skml_ext._scaling import summarise_columns
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.scaling import summarise_columns
+from skml_ext._core.types import Array, Matrix
 from skml_ext.art import MLFAM
 from skml_ext.boosting import BoosTexter
 from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter

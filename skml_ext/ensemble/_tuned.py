@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext._holdout import holdout_splits
-from skml_ext._parallel import run_members
-from skml_ext._params import ESTIMATOR, Rule, integer, one_of
-from skml_ext._random import draw_seeds
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._core.holdout import holdout_splits
+from skml_ext._core.params import ESTIMATOR, Rule, integer, one_of
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.threads import run_members
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
 from skml_ext.ensemble._cuts import Gain, cardinality_cut, global_cut, label_cuts
 from skml_ext.metrics import METRICS

@@ -6,12 +6,12 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from skml_ext._holdout import holdout_splits, rows_worth
-from skml_ext._parallel import map_row_blocks, run_members
-from skml_ext._params import ESTIMATOR, number
-from skml_ext._random import draw_seeds
-from skml_ext._types import Array, Matrix, Seed
-from skml_ext._validation import check_features
+from skml_ext._core.holdout import holdout_splits, rows_worth
+from skml_ext._core.params import ESTIMATOR, number
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.threads import map_row_blocks, run_members
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext._core.validation import check_features
 from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
 from skml_ext.ensemble._recommended import recommended_members, settled
 

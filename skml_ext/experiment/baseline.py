@@ -5,8 +5,8 @@ from typing import Any, Self
 import numpy as np
 from sklearn.base import BaseEstimator, ClassifierMixin
 
-from skml_ext._types import Array
-from skml_ext._validation import check_labels
+from skml_ext._core.types import Array
+from skml_ext._core.validation import check_labels
 
 BASELINE = "Label frequency"
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 import pandas as pd
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.experiment import published, statistics
 from skml_ext.experiment.formats import Cell, Table
 from skml_ext.experiment.phrases import in_sentence, listed

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext._types import Seed
+from skml_ext._core.types import Seed
 from skml_ext.experiment.methods import named_methods
 from skml_ext.experiment.options import check_options
 from skml_ext.experiment.plan import Task

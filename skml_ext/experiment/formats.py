@@ -8,7 +8,7 @@ import rich.box
 import rich.table
 from rich.text import Text
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}

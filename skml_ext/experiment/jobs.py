@@ -12,7 +12,7 @@ import numpy as np
 from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.experiment import clock
 from skml_ext.experiment.missing import impute
 from skml_ext.experiment.outputs import final_model, labels_and_scores

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from skml_ext._params import ESTIMATOR
+from skml_ext._core.params import ESTIMATOR
 from skml_ext.experiment.baseline import BASELINE, LabelFrequency
 
 DEFAULT_METHODS = "mlfam,maxldbp,br,cc,rakel,ecc"

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 from sklearn.utils import check_random_state
 
-from skml_ext._params import check_params, integer
-from skml_ext._types import Seed
+from skml_ext._core.params import check_params, integer
+from skml_ext._core.types import Seed
 
 
 class Comparison(SimpleNamespace):

@@ -10,8 +10,8 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import FuncFormatter, LogLocator, NullLocator
 
-from skml_ext._text import printable
-from skml_ext._types import Array
+from skml_ext._core.text import printable
+from skml_ext._core.types import Array
 from skml_ext.experiment.baseline import BASELINE
 from skml_ext.experiment.jobs import Outcome
 from skml_ext.experiment.results import Results

@@ -11,8 +11,8 @@ import scipy.sparse as sp
 from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 from sklearn.model_selection import GroupKFold, check_cv
 
-from skml_ext._types import Array
-from skml_ext._validation import check_labels, column_names
+from skml_ext._core.types import Array
+from skml_ext._core.validation import check_labels, column_names
 from skml_ext.experiment.seeding import derive_seed, fill_seeds, seeded_globals
 
 

@@ -12,7 +12,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext.experiment import claims, plots, published, tables, wording
 from skml_ext.experiment.formats import Table
 from skml_ext.experiment.papers import SETTINGS

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from skml_ext._types import Seed
+from skml_ext._core.types import Seed
 from skml_ext.experiment import published
 from skml_ext.experiment.methods import build
 from skml_ext.experiment.options import check_options

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from scipy import stats
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.experiment.jobs import Outcome
 from skml_ext.metrics import Metric
 

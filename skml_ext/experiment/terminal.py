@@ -3,7 +3,7 @@
 from rich.console import Console
 from rich.text import Text
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext.experiment import claims, formats, tables, wording
 from skml_ext.experiment.results import Results
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
-from skml_ext._text import printable
+from skml_ext._core.text import printable
 from skml_ext.experiment import claims, statistics
 from skml_ext.experiment.baseline import BASELINE
 from skml_ext.experiment.phrases import counted, in_sentence, listed

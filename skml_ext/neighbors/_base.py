@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from skml_ext._jit import frozen
-from skml_ext._memory import require_memory
-from skml_ext._parallel import map_in_threads, map_row_blocks
-from skml_ext._params import integer, number
-from skml_ext._progress import Progress
-from skml_ext._scaling import Rows, SparseRows, count_rows, take_rows
-from skml_ext._simd import padded
-from skml_ext._space import SCALE_RULE, Space, frozen_rows
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.jit import frozen
+from skml_ext._compute.rows import Rows, SparseRows, count_rows, frozen_rows, take_rows
+from skml_ext._compute.simd import padded
+from skml_ext._compute.space import SCALE_RULE, Space
+from skml_ext._core.memory import require_memory
+from skml_ext._core.params import integer, number
+from skml_ext._core.progress import Progress
+from skml_ext._core.threads import map_in_threads, map_row_blocks
+from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neighbors import _kernels
 

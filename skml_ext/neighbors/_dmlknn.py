@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from skml_ext._jit import frozen
-from skml_ext._params import integer
-from skml_ext._types import Array
+from skml_ext._compute.jit import frozen
+from skml_ext._core.params import integer
+from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
 

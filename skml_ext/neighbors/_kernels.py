@@ -5,11 +5,21 @@ from typing import Any
 import numpy as np
 from numba.extending import intrinsic
 
-from skml_ext._jit import kernel, subroutine
-from skml_ext._products import add_products
-from skml_ext._scaling import SparseRows
-from skml_ext._simd import LANES, element, fma, lane_min, lane_sum, load, minimum, splat, store
-from skml_ext._types import Array
+from skml_ext._compute.jit import kernel, subroutine
+from skml_ext._compute.products import add_products
+from skml_ext._compute.rows import SparseRows
+from skml_ext._compute.simd import (
+    LANES,
+    element,
+    fma,
+    lane_min,
+    lane_sum,
+    load,
+    minimum,
+    splat,
+    store,
+)
+from skml_ext._core.types import Array
 
 _ROUNDING = 2.0**-23
 _UNDERFLOW = 1e-35

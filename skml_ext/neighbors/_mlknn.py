@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
 

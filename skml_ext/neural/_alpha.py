@@ -6,9 +6,9 @@ from itertools import count
 
 import numpy as np
 
-from skml_ext._holdout import holdout_splits, rows_worth
-from skml_ext._parallel import map_in_threads
-from skml_ext._types import Array
+from skml_ext._core.holdout import holdout_splits, rows_worth
+from skml_ext._core.threads import map_in_threads
+from skml_ext._core.types import Array
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Problem

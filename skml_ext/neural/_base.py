@@ -9,13 +9,13 @@ import numpy as np
 from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 
-from skml_ext._parallel import map_row_blocks
-from skml_ext._params import Rule, integer, number, one_of
-from skml_ext._progress import Progress
-from skml_ext._random import draw_seeds
-from skml_ext._scaling import Rows
-from skml_ext._simd import padded
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._compute.rows import Rows
+from skml_ext._compute.simd import padded
+from skml_ext._core.params import Rule, integer, number, one_of
+from skml_ext._core.progress import Progress
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.threads import map_row_blocks
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier, require_fitted
 from skml_ext.neural._alpha import MOST_STEPS, choose_alpha
 from skml_ext.neural._curve import Curve

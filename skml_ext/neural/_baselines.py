@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from skml_ext._params import number
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._core.params import number
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork, confidence
 from skml_ext.neural._curve import Curve

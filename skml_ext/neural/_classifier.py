@@ -9,10 +9,10 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
-from skml_ext._memory import require_memory
-from skml_ext._params import check_params
-from skml_ext._types import Array, Matrix, Seed
-from skml_ext._validation import check_features
+from skml_ext._core.memory import require_memory
+from skml_ext._core.params import check_params
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext._core.validation import check_features
 from skml_ext.base import fresh_fit, require_fitted
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, NetworkMixin, confidence

@@ -5,8 +5,8 @@ from collections.abc import Callable
 
 import numpy as np
 
-from skml_ext._jit import subroutine
-from skml_ext._types import Array
+from skml_ext._compute.jit import subroutine
+from skml_ext._core.types import Array
 
 _ERROR, _LOWEST = range(2)
 

@@ -10,9 +10,9 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from skml_ext._jit import by_layout, kernel, subroutine
-from skml_ext._scaling import Rows, SparseRows
-from skml_ext._simd import (
+from skml_ext._compute.jit import by_layout, kernel, subroutine
+from skml_ext._compute.rows import Rows, SparseRows
+from skml_ext._compute.simd import (
     LANES,
     Vector,
     element,
@@ -31,7 +31,7 @@ from skml_ext._simd import (
     store,
     tanh,
 )
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 # Features, hidden units, padded hidden units, padded outputs. Numba types a plain tuple fastest.
 Shape: TypeAlias = tuple[int, int, int, int]

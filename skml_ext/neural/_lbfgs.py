@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext._jit import kernel, subroutine
-from skml_ext._simd import LANES, aligned_zeros, fma, load, store
-from skml_ext._types import Array
+from skml_ext._compute.jit import kernel, subroutine
+from skml_ext._compute.simd import LANES, aligned_zeros, fma, load, store
+from skml_ext._core.types import Array
 from skml_ext.neural._curve import Curve, record
 from skml_ext.neural._kernels import dot, flushed, objective
 from skml_ext.neural._network import Network, Problem

@@ -2,8 +2,8 @@
 
 import math
 
-from skml_ext._params import number
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._core.params import number
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import OnlineClassifier
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._alpha import GROWTH_WITH_ROWS, unsearched_alpha

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from skml_ext._memory import require_memory
-from skml_ext._scaling import Rows, SparseRows, count_rows, count_values, take_rows
-from skml_ext._simd import LANES, aligned_zeros, padded
-from skml_ext._types import Array
+from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, take_rows
+from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Array
 from skml_ext.neural import _kernels as kernels
 from skml_ext.neural._kernels import Loss, Shape
 

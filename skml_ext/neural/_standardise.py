@@ -4,9 +4,10 @@ from typing import NamedTuple, Self
 
 import numpy as np
 
-from skml_ext._jit import kernel
-from skml_ext._scaling import ColumnSummary, Scaler, SparseRows, range_scaler, summarise_columns
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.jit import kernel
+from skml_ext._compute.rows import SparseRows
+from skml_ext._compute.scaling import ColumnSummary, Scaler, range_scaler, summarise_columns
+from skml_ext._core.types import Array, Matrix
 
 # Far beyond where tanh saturates, and far within float32.
 _MOST_DEVIATIONS = 1e6

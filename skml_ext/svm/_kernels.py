@@ -9,9 +9,19 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skml_ext._jit import kernel, subroutine
-from skml_ext._simd import LANES, fma, greater, lane_sum, load, maximum, minimum, splat, store
-from skml_ext._types import Array
+from skml_ext._compute.jit import kernel, subroutine
+from skml_ext._compute.simd import (
+    LANES,
+    fma,
+    greater,
+    lane_sum,
+    load,
+    maximum,
+    minimum,
+    splat,
+    store,
+)
+from skml_ext._core.types import Array
 
 # A score so low that the variables in the padding stay at 0.
 _PADDING_SCORE = -1e30

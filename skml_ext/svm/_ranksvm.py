@@ -5,14 +5,14 @@ import warnings
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
 
-from skml_ext._memory import require_memory
-from skml_ext._parallel import map_in_threads, map_row_blocks
-from skml_ext._params import integer, number, one_of
-from skml_ext._products import as_panels, multiply
-from skml_ext._progress import Progress
-from skml_ext._scaling import take_rows
-from skml_ext._space import SCALE_RULE, Space
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.products import as_panels, multiply
+from skml_ext._compute.rows import take_rows
+from skml_ext._compute.space import SCALE_RULE, Space
+from skml_ext._core.memory import require_memory
+from skml_ext._core.params import integer, number, one_of
+from skml_ext._core.progress import Progress
+from skml_ext._core.threads import map_in_threads, map_row_blocks
+from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.svm._similarity import LARGEST, Similarity
 from skml_ext.svm._solver import count_variables, solve

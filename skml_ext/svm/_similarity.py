@@ -5,9 +5,9 @@ from typing import Self
 
 import numpy as np
 
-from skml_ext._scaling import Rows
-from skml_ext._space import Space
-from skml_ext._types import Array
+from skml_ext._compute.rows import Rows
+from skml_ext._compute.space import Space
+from skml_ext._core.types import Array
 
 # Kernel values stop here, so that sums of them fit in float32.
 LARGEST = 1e25

@@ -5,11 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from skml_ext._parallel import Crew
-from skml_ext._products import as_panels, multiply
-from skml_ext._progress import Progress
-from skml_ext._simd import LANES, aligned_zeros
-from skml_ext._types import Array
+from skml_ext._compute.products import as_panels, multiply
+from skml_ext._compute.simd import LANES, aligned_zeros
+from skml_ext._core.progress import Progress
+from skml_ext._core.threads import Crew
+from skml_ext._core.types import Array
 from skml_ext.svm import _kernels
 
 _BLOCK_ROWS = 64

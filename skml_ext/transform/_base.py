@@ -10,12 +10,12 @@ from scipy.special import expit, softmax
 from sklearn.base import clone
 from sklearn.utils import Tags, get_tags
 
-from skml_ext._members import as_accepted, seeded_clone
-from skml_ext._parallel import map_row_blocks, run_members
-from skml_ext._params import ESTIMATOR, NONE
-from skml_ext._random import draw_seeds
-from skml_ext._types import Array, Matrix, Seed
-from skml_ext._validation import check_features
+from skml_ext._core.foreign import as_accepted, seeded_clone
+from skml_ext._core.params import ESTIMATOR, NONE
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.threads import map_row_blocks, run_members
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext._core.validation import check_features
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neural import NeuralClassifier
 

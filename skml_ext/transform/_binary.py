@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skml_ext._types import Array, Matrix
+from skml_ext._core.types import Array, Matrix
 from skml_ext.transform._base import Transformation, ask
 
 

@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._params import BOOLEAN, integer
-from skml_ext._random import draw_seeds
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._core.params import BOOLEAN, integer
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.transform._base import Learner, Transformation, ask
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._params import NONE, integer
-from skml_ext._types import Array, Matrix, Seed
+from skml_ext._core.params import NONE, integer
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.transform._base import Transformation, ask
 
 

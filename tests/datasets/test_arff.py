@@ -227,6 +227,6 @@ def test_a_wide_sparse_file_stays_sparse(load):
 
 
 def test_what_cannot_fit_is_refused(load, monkeypatch):
-    monkeypatch.setattr("skml_ext._memory.available_bytes", lambda: 2**26)
+    monkeypatch.setattr("skml_ext._core.memory.available_bytes", lambda: 2**26)
     with pytest.raises(MemoryError, match="omitted values of 2,000 nominal"):
         load(wide(2_000, 2_000, "{1,0}"))

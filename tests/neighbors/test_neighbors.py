@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skml_ext import _space
-from skml_ext._products import as_panels, multiply
-from skml_ext._space import Space
+from skml_ext._compute import space as _space
+from skml_ext._compute.products import as_panels, multiply
+from skml_ext._compute.space import Space
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
 from skml_ext.neighbors import DMLkNN, MLkNN

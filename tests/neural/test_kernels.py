@@ -5,7 +5,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
-from skml_ext._scaling import Scaler
+from skml_ext._compute.scaling import Scaler
 from skml_ext.neural import _lbfgs
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._curve import Curve

@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from skml_ext import _space
+from skml_ext._compute import space as _space
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
 from skml_ext.svm import RankSVM, _solver

@@ -6,7 +6,7 @@ from typing import Any, TypeVar, cast
 import numba
 from numba.extending import overload, register_jitable
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

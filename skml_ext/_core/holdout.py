@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skml_ext._types import Array
+from skml_ext._core.types import Array
 
 _USUAL_LABELS = 20
 

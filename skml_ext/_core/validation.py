@@ -6,9 +6,9 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from skml_ext._memory import require_memory
-from skml_ext._parallel import map_in_threads
-from skml_ext._types import Array, Matrix
+from skml_ext._core.memory import require_memory
+from skml_ext._core.threads import map_in_threads
+from skml_ext._core.types import Array, Matrix
 
 _VALUES_PER_CHECK = 2**20
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from skml_ext._types import Seed
+from skml_ext._core.types import Seed
 
 
 def draw_seeds(random_state: Seed, count: int) -> list[int]:

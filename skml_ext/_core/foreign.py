@@ -8,9 +8,9 @@ from scipy.special import expit
 from sklearn.base import clone
 from sklearn.utils import get_tags
 
-from skml_ext._memory import require_memory
-from skml_ext._random import draw_seeds
-from skml_ext._types import Array, Matrix
+from skml_ext._core.memory import require_memory
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.types import Array, Matrix
 
 
 def seeded_clone(estimator: Any, seed: int, *, override: bool) -> Any:

@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from skml_ext._jit import frozen, kernel, subroutine
-from skml_ext._scaling import SparseRows
-from skml_ext._simd import LANES, aligned_zeros, element, fma, load, padded, splat, store
-from skml_ext._types import Array
+from skml_ext._compute.jit import frozen, kernel, subroutine
+from skml_ext._compute.rows import SparseRows
+from skml_ext._compute.simd import LANES, aligned_zeros, element, fma, load, padded, splat, store
+from skml_ext._core.types import Array
 
 _TILE_ROWS = 8
 

@@ -8,8 +8,8 @@ import numpy as np
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-from skml_ext._progress import Progress
-from skml_ext._types import Array, Matrix
+from skml_ext._core.progress import Progress
+from skml_ext._core.types import Array, Matrix
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")

@@ -6,48 +6,20 @@ the same data gives the same model dense or sparse, and the copy's size follows 
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._jit import frozen, kernel, subroutine
-from skml_ext._memory import require_memory
-from skml_ext._simd import aligned_zeros, padded
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.jit import frozen, kernel, subroutine
+from skml_ext._compute.rows import Rows, SparseRows, compress
+from skml_ext._compute.simd import aligned_zeros, padded
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Array, Matrix
 
 _DENSE_FROM = 0.25
 # Up to this width, a dense row costs no more than the bookkeeping of a sparse one.
 _ALWAYS_DENSE_WIDTH = 32
-
-
-class SparseRows(NamedTuple):
-    """CSR rows whose columns may be in any order."""
-
-    starts: Array
-    columns: Array
-    values: Array
-
-
-# Dense rows are padded with zeros to whole vectors.
-Rows: TypeAlias = Array | SparseRows
-
-
-def count_rows(rows: Rows) -> int:
-    return len(rows.starts) - 1 if isinstance(rows, SparseRows) else len(rows)
-
-
-def count_values(rows: Rows) -> int:
-    return len(rows.values) if isinstance(rows, SparseRows) else rows.size
-
-
-def take_rows(rows: Rows, which: Array) -> Rows:
-    if not isinstance(rows, SparseRows):
-        return rows[which]
-    lengths = np.diff(rows.starts)[which]
-    starts = np.concatenate([[0], np.cumsum(lengths)])
-    entries = np.repeat(rows.starts[which] - starts[:-1], lengths) + np.arange(starts[-1])
-    return SparseRows(starts, rows.columns[entries], rows.values[entries])
 
 
 class ColumnSummary(NamedTuple):
@@ -187,13 +159,6 @@ def _scatter(starts: Array, columns: Array, values: Array, mapping: Array, rows:
     for row in range(len(rows)):
         for entry in range(starts[row], starts[row + 1]):
             rows[row, columns[entry]] = _scaled(values[entry], columns[entry], mapping)
-
-
-def compress(X: Array) -> tuple[Array, Array, Array]:
-    """CSR arrays of a dense X, several times sooner than SciPy builds a matrix."""
-    positions = np.flatnonzero(X != 0)
-    starts = np.searchsorted(positions, np.arange(len(X) + 1) * X.shape[1])
-    return starts, positions % X.shape[1], X.ravel()[positions]
 
 
 @kernel

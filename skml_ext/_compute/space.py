@@ -1,27 +1,19 @@
 """The training rows, kept for dot products and distances with new rows."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
-from skml_ext._jit import frozen
-from skml_ext._memory import require_memory
-from skml_ext._params import BOOLEAN, one_of
-from skml_ext._products import as_panels, multiply, multiply_sparse
-from skml_ext._scaling import (
-    Rows,
-    Scaler,
-    SparseRows,
-    count_rows,
-    count_values,
-    range_scaler,
-    summarise_columns,
-)
-from skml_ext._simd import padded
-from skml_ext._types import Array, Matrix
+from skml_ext._compute.products import as_panels, multiply, multiply_sparse
+from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, frozen_rows
+from skml_ext._compute.scaling import Scaler, range_scaler, summarise_columns
+from skml_ext._compute.simd import padded
+from skml_ext._core.memory import require_memory
+from skml_ext._core.params import BOOLEAN, one_of
+from skml_ext._core.types import Array, Matrix
 
 SCALE_RULE = one_of("auto") | BOOLEAN
 
@@ -121,10 +113,6 @@ def squared_norms(rows: Rows) -> Array:
     owners = np.repeat(np.arange(count_rows(rows)), np.diff(rows.starts))
     squares = np.square(rows.values, dtype=np.float64)
     return np.bincount(owners, squares, count_rows(rows)).astype(np.float64)
-
-
-def frozen_rows(rows: Rows) -> Any:
-    return SparseRows(*map(frozen, rows)) if isinstance(rows, SparseRows) else frozen(rows)
 
 
 def _transpose(rows: Rows, width: int) -> Rows:

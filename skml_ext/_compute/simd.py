@@ -19,8 +19,8 @@ from numba import types
 from numba.core.cgutils import get_or_insert_function
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-from skml_ext._jit import subroutine
-from skml_ext._types import Array
+from skml_ext._compute.jit import subroutine
+from skml_ext._core.types import Array
 
 Vector: TypeAlias = Any
 

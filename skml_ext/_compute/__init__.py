@@ -1,0 +1,1 @@
+"""What the kernels share: compiling, vectors, row layouts, scaling and products."""
