@@ -1,6 +1,10 @@
 """How the package compiles its loops."""
 
+import hashlib
+import re
 from collections.abc import Callable
+from functools import cache
+from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -12,10 +16,33 @@ Function = TypeVar("Function", bound=Callable[..., Any])
 
 _KERNEL_OPTIONS: Any = {"nogil": True, "error_model": "numpy", "no_cfunc_wrapper": True}
 _SUBROUTINE_OPTIONS: Any = {"_nrt": False, "error_model": "numpy"}
+_ROOT = Path(__file__).parents[2]
+_OWN_IMPORT = re.compile(rb"^ *from (skml_ext[\w.]*) import (\([^)]*\)|.*)", re.MULTILINE)
+
+
+@cache
+def _source_and_imports(module: str) -> tuple[bytes, set[str]]:
+    path = _ROOT.joinpath(*module.split(".")).with_suffix(".py")
+    source = path.read_bytes() if path.is_file() else b""
+    imports = set()
+    for parent, names in _OWN_IMPORT.findall(source):
+        imports |= {parent, *(b"%s.%s" % (parent, name) for name in re.findall(rb"\w+", names))}
+    return source, {name.decode() for name in imports}
+
+
+@cache
+def _digest(module: str) -> str:
+    """Of the module's source, and of all of ours that it imports, however indirectly."""
+    found = [module]
+    for name in found:
+        found += sorted(_source_and_imports(name)[1].difference(found))
+    return hashlib.sha256(b"".join(_source_and_imports(name)[0] for name in found)).hexdigest()[:12]
 
 
 def kernel(function: Function) -> Function:
     """Compile `function` at its first call, cached on disk and free of the GIL."""
+    # Numba watches only the kernel's own file, and names the cached code after the function.
+    function.__qualname__ += f"_{_digest(function.__module__)}"
     try:
         return cast(Function, numba.njit(cache=True, **_KERNEL_OPTIONS)(function))
     except RuntimeError:
