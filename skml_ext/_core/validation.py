@@ -106,7 +106,7 @@ def _refuse_non_finite(estimator: Any, X: Matrix, allow_nan: bool) -> None:
         row, column = int(np.searchsorted(X.indptr, first, side="right")) - 1, int(X.indices[first])
     else:
         row, column = divmod(first, X.shape[1])
-    name = _column_name(getattr(estimator, "feature_names_in_", None), column)
+    name = column_label(getattr(estimator, "feature_names_in_", None), column)
     if np.isnan(values[first]):
         raise ValueError(
             f"X contains NaN in column {name} (row {row}). Fill missing values first, "
@@ -115,7 +115,7 @@ def _refuse_non_finite(estimator: Any, X: Matrix, allow_nan: bool) -> None:
     raise ValueError(f"X contains infinity in column {name} (row {row}).")
 
 
-def _column_name(names: Array | None, column: int) -> str:
+def column_label(names: Array | None, column: int) -> str:
     return str(column) if names is None else repr(names[column])
 
 
@@ -163,7 +163,7 @@ def check_labels(y: Any, n_rows: int | None = None, *, name: str = "y") -> Array
         found = values[row, column : column + 1].tolist()[0]
         raise ValueError(
             f"{name} must be binary, a 0/1 column per label, but column "
-            f"{_column_name(names, column)} holds {'NaN' if str(found) == 'nan' else repr(found)} "
+            f"{column_label(names, column)} holds {'NaN' if str(found) == 'nan' else repr(found)} "
             f"(row {row}). Only binary classification is supported for each label, not "
             "multiclass or continuous targets."
         )
