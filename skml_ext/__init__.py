@@ -14,8 +14,10 @@ from skml_ext.transform import BR, CC, ECC, LP, RAkEL
 if TYPE_CHECKING:
     from skml_ext.boosting import ADTBoost, BoosTexter
     from skml_ext.ensemble import SoftVoting, TunedThreshold
-    from skml_ext.experiment import Results, compare, load_results, reproduce
+    from skml_ext.experiment import Results, compare
     from skml_ext.neighbors import DMLkNN, MLkNN
+    from skml_ext.papers.reproduction import reproduce
+    from skml_ext.papers.results import load_results
     from skml_ext.svm import RankSVM
 
 # Loaded at first use, so that importing the package stays quick.
@@ -35,8 +37,8 @@ _LAZY = {
     "TunedThreshold": "ensemble",
     "Results": "experiment",
     "compare": "experiment",
-    "load_results": "experiment",
-    "reproduce": "experiment",
+    "load_results": "papers.results",
+    "reproduce": "papers.reproduction",
 }
 
 __all__ = [

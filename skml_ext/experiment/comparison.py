@@ -7,13 +7,13 @@ import numpy as np
 
 from skml_ext._core.types import Seed
 from skml_ext.experiment.methods import named_methods
-from skml_ext.experiment.options import check_options
-from skml_ext.experiment.plan import Task
-from skml_ext.experiment.problem import Problem
-from skml_ext.experiment.record import RunRecord
 from skml_ext.experiment.results import Results
 from skml_ext.experiment.runner import run_tasks
-from skml_ext.experiment.store import PathLike
+from skml_ext.experiment.running.options import check_options
+from skml_ext.experiment.running.plan import Task
+from skml_ext.experiment.running.problem import Problem
+from skml_ext.experiment.storing.record import RunRecord
+from skml_ext.experiment.storing.store import PathLike
 from skml_ext.metrics import get_metric
 
 DEFAULT_FOLDS = 10
@@ -110,7 +110,7 @@ def compare(
             f"metric={metric!r}, random_state={seed})"
         )
     tasks = [Task(problem, *method) for problem in problems for method in estimators.items()]
-    return run_tasks(tasks, RunRecord(metric, seed, command), out, n_jobs, verbose)
+    return run_tasks(Results, tasks, RunRecord(metric, seed, command), out, n_jobs, verbose)
 
 
 def _by_name(data: Any, name: str) -> dict[str, Any]:

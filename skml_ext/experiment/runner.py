@@ -3,42 +3,38 @@
 import warnings
 from collections.abc import Sequence
 from contextlib import closing
+from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from sklearn.exceptions import FitFailedWarning
 
-from skml_ext.experiment.dispatch import run_jobs
-from skml_ext.experiment.formats import csv_text
-from skml_ext.experiment.jobs import Failure, Outcome, one_native_thread
-from skml_ext.experiment.plan import Task, plan_jobs
-from skml_ext.experiment.record import RunRecord
+from skml_ext.experiment.reporting.wording import failure_lines
 from skml_ext.experiment.results import Results
-from skml_ext.experiment.store import PathLike, Store, write_text
-from skml_ext.experiment.wording import failure_lines
+from skml_ext.experiment.running.dispatch import run_jobs
+from skml_ext.experiment.running.jobs import Failure, one_native_thread
+from skml_ext.experiment.running.plan import Task, plan_jobs
+from skml_ext.experiment.storing.outcome import Outcome
+from skml_ext.experiment.storing.record import RunRecord
+from skml_ext.experiment.storing.store import PathLike, Store
 
-_REPORTS = {
-    "scores.csv": Results.to_csv,
-    "summary.md": Results.to_markdown,
-    "summary.tex": Results.to_latex,
-    "report.html": Results.to_html,
-}
-_PUBLISHED_REPORT = "published_vs_measured.csv"
+Kind = TypeVar("Kind", bound=Results)
 
 
 def run_tasks(
+    kind: type[Kind],
     tasks: Sequence[Task],
     record: RunRecord,
     out: PathLike | None,
     n_jobs: int | None,
     verbose: int,
-) -> Results:
+) -> Kind:
     """Run `tasks`, fill in `record`, and write the reports if there is a folder."""
     jobs = plan_jobs(tasks, record)
     store = None if out is None else Store(out)
     outcomes: dict[str, Outcome] = {}
     if store:
-        store.begin(record, [*_REPORTS, *([_PUBLISHED_REPORT] if record.papers else [])])
+        store.begin(record, list(kind._reports))
         outcomes = store.load_outcomes(record)
     pending = [job for job in jobs if job.key not in outcomes]
     with (
@@ -59,9 +55,12 @@ def run_tasks(
                     store.save_outcome(key, result)
             progress.advance(bar)
 
-    results = Results(record, outcomes)
+    results = kind(record, outcomes)
     if store:
-        _write_reports(results, store)
+        store.discard_reports_but(list(kind._reports))
+        store.save_record(record)
+        for name, writer in kind._reports.items():
+            getattr(results, writer)(store.folder / name)
     for line in failure_lines(results):
         warnings.warn(line, FitFailedWarning, stacklevel=3)
     return results
@@ -77,13 +76,3 @@ def _progress_bar(verbose: int) -> Progress:
         refresh_per_second=2,
         disable=not verbose,
     )
-
-
-def _write_reports(results: Results, store: Store) -> None:
-    if results.record.papers:
-        write_text(store.folder / _PUBLISHED_REPORT, csv_text(results.published_vs_measured()))
-    else:
-        store.discard(_PUBLISHED_REPORT)
-    store.save_record(results.record)
-    for name, write in _REPORTS.items():
-        write(results, store.folder / name)

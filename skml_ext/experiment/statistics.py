@@ -9,7 +9,7 @@ import pandas as pd
 from scipy import stats
 
 from skml_ext._core.types import Array
-from skml_ext.experiment.jobs import Outcome
+from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.metrics import Metric
 
 LEVEL = 0.05

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_info
 
 from skml_ext.art import MLFAM
 from skml_ext.experiment import compare
-from skml_ext.experiment.dispatch import longest_first
+from skml_ext.experiment.running.dispatch import longest_first
 
 ONE_SPLIT = [(range(100), range(100, 120))]
 

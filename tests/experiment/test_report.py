@@ -13,7 +13,8 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
-from skml_ext.experiment import compare, plots, terminal
+from skml_ext.experiment import compare
+from skml_ext.experiment.reporting import plots
 
 ODD = "=<script>[bold]$\\oops{_%|&\x1b"
 SHOWN = ODD.replace("\x1b", "\\x1b")
@@ -43,7 +44,7 @@ def test_names_stay_text(odd, capsys):
     assert pd.read_csv(folder / "scores.csv").method[0] == f"'{SHOWN}"
     assert r"=\<script\>\[bold\]\$\\oops{\_%\|\&" in results.to_markdown()
     assert r"=$<$script$>${[}bold{]}\$\textbackslash{}oops\{\_\%$|$\&" in results.to_latex()
-    terminal.show_results(results)
+    results.show()
     assert SHOWN in capsys.readouterr().out
     assert all(re.fullmatch(r"[0-9a-f]{32}\.npz", p.name) for p in (folder / "jobs").iterdir())
 

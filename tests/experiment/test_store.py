@@ -13,9 +13,9 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
-from skml_ext import _version
-from skml_ext.experiment import compare, dispatch, load_results
-from skml_ext.experiment.fingerprint import fingerprint
+from skml_ext import _version, compare, load_results
+from skml_ext.experiment.running import dispatch
+from skml_ext.experiment.running.fingerprint import fingerprint
 from skml_ext.metrics import Metric
 
 VERSION_1 = Path(__file__).with_name("version_1")
@@ -26,7 +26,9 @@ def run(data, tmp_path, monkeypatch):
     """Compare one estimator in a folder; returns the results and how many jobs were fitted."""
     ran, run_job = [], dispatch.run_job
     monkeypatch.setattr(dispatch, "run_job", lambda *a: ran.append(a) or run_job(*a))
-    monkeypatch.setattr("skml_ext.experiment.report.render", lambda results: "page")
+    monkeypatch.setattr(
+        "skml_ext.experiment.reporting.page.comparison_page", lambda results: "page"
+    )
 
     def run(estimator=None, data=data, **options):
         ran.clear()
@@ -97,7 +99,7 @@ def test_a_fingerprint_is_the_same_in_another_process():
     exec(source.replace("class Own(SVC):", "class Own(SVC):\n    __module__ = 'own'"), namespace)
     script = source + (
         "Own.__module__ = 'own'\n"
-        "from skml_ext.experiment.fingerprint import fingerprint\n"
+        "from skml_ext.experiment.running.fingerprint import fingerprint\n"
         "print(fingerprint(value))"
     )
     environment = {**os.environ, "PYTHONHASHSEED": "1"}

@@ -9,12 +9,12 @@ from importlib.metadata import version
 from typing import Any
 
 from skml_ext import _version
-from skml_ext.experiment.fingerprint import fingerprint
-from skml_ext.experiment.jobs import Job
-from skml_ext.experiment.missing import count_missing
-from skml_ext.experiment.problem import Problem
-from skml_ext.experiment.record import DatasetRecord, JobRecord, MethodRecord, RunRecord
-from skml_ext.experiment.seeding import derive_seed, is_ours, parts, unfitted_copy
+from skml_ext.experiment.running.fingerprint import fingerprint
+from skml_ext.experiment.running.jobs import Job
+from skml_ext.experiment.running.missing import count_missing
+from skml_ext.experiment.running.problem import Problem
+from skml_ext.experiment.running.seeding import derive_seed, is_ours, parts, unfitted_copy
+from skml_ext.experiment.storing.record import DatasetRecord, JobRecord, MethodRecord, RunRecord
 
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "numba")
 

@@ -1,41 +1,24 @@
 """Lay results out as tables."""
 
-from __future__ import annotations
-
 from collections.abc import Mapping, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
-from skml_ext.experiment import published, statistics
-from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.formats import Cell, Table
+from skml_ext.experiment.analysis import HEADLINE_METRICS, Analysis
+from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.statistics import shares_one_test_set
 
-if TYPE_CHECKING:
-    from skml_ext.experiment.results import Results
-
-HEADLINE_METRICS = (
-    "average_precision",
-    "ranking_loss",
-    "one_error",
-    "hamming_loss",
-    "f1_micro",
-    "auc_micro",
-)
 COSTS = {"fit_time": "Fit (s)", "predict_time": "Predict (s)", "n_prototypes": "Prototypes"}
 
 
-def main_tables(results: Results) -> list[Table]:
-    """The papers' tables for a reproduction, and otherwise a table per data set."""
-    if results.record.papers:
-        return paper_tables(results)
+def main_tables(results: Analysis) -> list[Table]:
     columns = list(dict.fromkeys([results.record.metric, *HEADLINE_METRICS, "fit_time"]))
     return [summary_table(results, dataset, columns) for dataset in results.datasets]
 
 
 def summary_table(
-    results: Results,
+    results: Analysis,
     dataset: str,
     columns: Sequence[str],
     title: str | None = None,
@@ -43,8 +26,8 @@ def summary_table(
 ) -> Table:
     """Without a title of its own, the table is named for the data set and explains itself."""
     means, spreads = results.summary("mean", dataset), results.summary("std", dataset)
-    rows = _figure_rows(results, dataset, means.reindex(methods, columns=columns), spreads)
-    header = ["Method", *(_heading(results, column) for column in columns)]
+    rows = figure_rows(results, dataset, means.reindex(methods, columns=columns), spreads)
+    header = ["Method", *(heading(results, column) for column in columns)]
     if title is not None:
         return Table(title, header, rows)
     spread = (
@@ -56,31 +39,7 @@ def summary_table(
     return Table(f"{dataset}: {protocol}", header, rows, f"{spread} in bold.")
 
 
-def paper_tables(results: Results) -> list[Table]:
-    """Each published table that was run, with the baseline and our variants as extra rows."""
-    means, spreads = published.over_seeds(results)
-    found = []
-    for (paper, number), figures in published.tables_of(results.record.papers):
-        dataset = figures.run_on.iloc[0]
-        if dataset not in results.datasets:
-            continue
-        columns, methods = list(figures.metric.unique()), list(figures.method.unique())
-        ran = results.summary(dataset=dataset).index
-        variants = [name for name in ran for base in methods if name.startswith(f"{base} (")]
-        measured = means.reindex([(dataset, m) for m in [*methods, *variants, BASELINE]])
-        printed = {
-            (row.method, row.metric): f"{row.published:.{published.decimals(paper, row.metric)}f}"
-            for row in figures.itertuples()
-        }
-        shown = measured.droplevel(0).reindex(columns=columns)
-        rows = _figure_rows(results, dataset, shown, spreads.xs(dataset), printed)
-        title = f"{published.table_name(paper, number)}: {dataset}"
-        note = "Measured mean ± standard deviation over seeds (published); best measured in bold."
-        found.append(Table(title, ["Method", *(_heading(results, c) for c in columns)], rows, note))
-    return found
-
-
-def tests_table(results: Results, dataset: str, leader: str) -> Table:
+def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
     """How far `leader` is ahead of each other method."""
     name = results.record.metric
     metric = results.metrics[name]
@@ -97,7 +56,7 @@ def tests_table(results: Results, dataset: str, leader: str) -> Table:
                 "clearly behind" if test.clear else "no clear difference",
             ]
             rows.append((abs(test.difference), [Cell(text) for text in texts]))
-    if statistics.shares_one_test_set(results.outcomes(dataset)[leader]):
+    if shares_one_test_set(results.outcomes(dataset)[leader]):
         how = (
             "Paired jackknife over blocks of test rows, plus the spread over seeds if there are "
             "several. It speaks of this training set only."
@@ -112,7 +71,7 @@ def tests_table(results: Results, dataset: str, leader: str) -> Table:
     )
 
 
-def wins_table(results: Results, method: str) -> Table:
+def wins_table(results: Analysis, method: str) -> Table:
     counts = results.wins(method)
     rows = [[Cell(str(text)) for text in row] for row in counts.itertuples()]
     note = (
@@ -122,26 +81,7 @@ def wins_table(results: Results, method: str) -> Table:
     return Table(f"{method} against each method", ["Against", "Wins", "Losses", "Ties"], rows, note)
 
 
-def paper_wins_table(results: Results) -> Table:
-    """The MaxLDBP paper's Table 5, counted from both sets of figures on the same data sets."""
-    figures = results.published_vs_measured().query("paper == 'maxldbp'").dropna(subset="measured")
-    measured, printed = (
-        statistics.count_wins(published.gains(figures, column), "MaxLDBP")
-        for column in ("measured", "published")
-    )
-    rows = [
-        [Cell(other), *(Cell(str(n), published=str(printed.at[other, k])) for k, n in row.items())]
-        for other, row in measured.iterrows()
-    ]
-    note = (
-        "Measured (counted from the published tables), with one contest per data set and metric. "
-        "The paper's own Table 5 names RAkEL twice and BR never."
-    )
-    title = "MaxLDBP paper, Table 5: MaxLDBP against each method"
-    return Table(title, ["Against", "Wins", "Losses", "Ties"], rows, note)
-
-
-def ranks_table(results: Results) -> Table:
+def ranks_table(results: Analysis) -> Table:
     name = results.record.metric
     ranks = results.ranking().mean_ranks
     columns = [_figure_column(results, results.summary(dataset=d)[name]) for d in results.datasets]
@@ -150,14 +90,14 @@ def ranks_table(results: Results) -> Table:
         for method, rank in ranks.items()
     ]
     return Table(
-        f"{_heading(results, name)} on each data set",
+        f"{heading(results, name)} on each data set",
         ["Method", "Mean rank ↓", *results.datasets],
         rows,
         "Best in bold. Only methods that finished on every data set are ranked.",
     )
 
 
-def label_tables(results: Results, dataset: str, methods: Sequence[str]) -> list[Table]:
+def label_tables(results: Analysis, dataset: str, methods: Sequence[str]) -> list[Table]:
     figures = results.per_label(dataset)
     by_method = [figures.xs(method) for method in methods]
     labels, positives = by_method[0].index, by_method[0].positives
@@ -175,8 +115,8 @@ def label_tables(results: Results, dataset: str, methods: Sequence[str]) -> list
     return found
 
 
-def settings_table(results: Results) -> Table:
-    """Each method's estimator and number of seeds, with the data sets that they apply to."""
+def settings_table(results: Analysis, notes_heading: str = "") -> Table:
+    """Each method's estimator and number of seeds, and under a heading its data and notes."""
     seeds: dict[tuple[str, str], set[int]] = {}
     for job in results.record.jobs:
         seeds.setdefault((job.dataset, job.method), set()).add(job.repeat)
@@ -185,9 +125,9 @@ def settings_table(results: Results) -> Table:
         repeats = str(len(seeds[method.dataset, method.name]))
         key = (method.name, method.estimator, repeats, method.note)
         groups.setdefault(key, []).append(method.dataset)
-    width = 5 if results.record.papers else 3
+    width = 5 if notes_heading else 3
     rows = [[*key[:3], ", ".join(datasets), key[3]][:width] for key, datasets in groups.items()]
-    header = ["Method", "Estimator", "Repeats", "Data", "Settings that the paper leaves open"]
+    header = ["Method", "Estimator", "Repeats", "Data", notes_heading]
     return Table("Methods", header[:width], [list(map(Cell, row)) for row in rows], prose=True)
 
 
@@ -195,21 +135,21 @@ def p_text(p_value: float) -> str:
     return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
-def _heading(results: Results, column: str) -> str:
+def heading(results: Analysis, column: str) -> str:
     if column in COSTS:
         return COSTS[column]
     metric = results.metrics[column]
     return f"{metric.title} {'↑' if metric.greater_is_better else '↓'}"
 
 
-def _figure_rows(
-    results: Results,
+def figure_rows(
+    results: Analysis,
     dataset: str,
     means: pd.DataFrame,
     spreads: pd.DataFrame,
-    printed: Mapping[tuple[str, str], str] | None = None,
+    references: Mapping[tuple[str, str], str] | None = None,
 ) -> list[list[Cell]]:
-    columns = [_figure_column(results, means[c], spreads.get(c), printed) for c in means]
+    columns = [_figure_column(results, means[c], spreads.get(c), references) for c in means]
     finished = results.outcomes(dataset)
     return [
         [
@@ -221,10 +161,10 @@ def _figure_rows(
 
 
 def _figure_column(
-    results: Results,
+    results: Analysis,
     means: pd.Series,
     spreads: pd.Series | None = None,
-    printed: Mapping[tuple[str, str], str] | None = None,
+    references: Mapping[tuple[str, str], str] | None = None,
 ) -> dict[str, Cell]:
     name = str(means.name)
     metric = results.metrics.get(name)
@@ -239,7 +179,7 @@ def _figure_column(
         method: Cell(
             text(mean) or "–",
             text(spread.get(method, np.nan)),
-            (printed or {}).get((method, name), ""),
+            (references or {}).get((method, name), ""),
             best=bool(best) and text(mean) == best,
         )
         for method, mean in means.items()

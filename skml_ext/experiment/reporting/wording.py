@@ -1,28 +1,20 @@
 """Say in sentences what the results show."""
 
-from __future__ import annotations
-
-from typing import TYPE_CHECKING
-
 from skml_ext._core.text import printable
-from skml_ext.experiment import claims, statistics
+from skml_ext.experiment.analysis import Analysis
 from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.phrases import counted, in_sentence, listed
-from skml_ext.experiment.tables import p_text
-
-if TYPE_CHECKING:
-    from skml_ext.experiment.results import Results
+from skml_ext.experiment.reporting.phrases import counted, in_sentence, listed
+from skml_ext.experiment.reporting.tables import p_text
+from skml_ext.experiment.statistics import LEVEL, MIN_DATASETS
 
 
-def verdict(results: Results) -> str:
-    if results.record.papers:
-        return claims.overall(claims.judge(results))
+def verdict(results: Analysis) -> str:
     if len(results.datasets) == 1:
         return dataset_verdict(results, results.datasets[0])
     return _verdict_across(results)
 
 
-def leader(results: Results, dataset: str) -> str | None:
+def leader(results: Analysis, dataset: str) -> str | None:
     """The method with the best mean, if any has one. The baseline wins a tie."""
     name = results.record.metric
     means = results.summary(dataset=dataset)[name].dropna().iloc[::-1]
@@ -31,7 +23,7 @@ def leader(results: Results, dataset: str) -> str | None:
     return str(means.idxmax() if results.metrics[name].greater_is_better else means.idxmin())
 
 
-def dataset_verdict(results: Results, dataset: str) -> str:
+def dataset_verdict(results: Analysis, dataset: str) -> str:
     name = results.record.metric
     title, best = in_sentence(results.metrics[name].title), leader(results, dataset)
     if set(results.outcomes(dataset)) <= {BASELINE}:
@@ -50,7 +42,7 @@ def dataset_verdict(results: Results, dataset: str) -> str:
     return f"{lead}, but there is no clear difference from {_listed_methods(rivals)}."
 
 
-def _verdict_across(results: Results) -> str:
+def _verdict_across(results: Analysis) -> str:
     ranking = results.ranking()
     ranks = ranking.mean_ranks
     if len(ranks) < 2:
@@ -63,11 +55,11 @@ def _verdict_across(results: Results) -> str:
     )
     if ranking.p_value is None or ranking.critical_difference is None:
         return (
-            f"{lead}. That is untested: a test across data sets takes {statistics.MIN_DATASETS} "
+            f"{lead}. That is untested: a test across data sets takes {MIN_DATASETS} "
             "of them, and two methods besides the baseline."
         )
     friedman = friedman_text(ranking.p_value)
-    if ranking.p_value >= statistics.LEVEL:
+    if ranking.p_value >= LEVEL:
         return f"{lead}, but there is no clear difference between the methods ({friedman})."
     close = ranks.index[ranks - ranks.iloc[0] <= ranking.critical_difference]
     if rivals := [str(method) for method in close if method not in first]:
@@ -84,7 +76,7 @@ def _listed_methods(methods: list[str], conjunction: str = "or") -> str:
     return listed(names, conjunction)
 
 
-def failure_lines(results: Results) -> list[str]:
+def failure_lines(results: Analysis) -> list[str]:
     """One line per method that failed, with its first error."""
     lines = []
     for method, jobs in results.failures.groupby("method", sort=False):
@@ -94,7 +86,17 @@ def failure_lines(results: Results) -> list[str]:
     return lines
 
 
-def cautions(results: Results, dataset: str) -> list[str]:
+def notes(results: Analysis) -> list[str]:
+    """The lines between the tables and the verdict in a terminal."""
+    lines = []
+    for dataset in results.datasets:
+        lines += [f"{dataset}: {caution}" for caution in cautions(results, dataset)]
+        if len(results.datasets) > 1:
+            lines.append(dataset_verdict(results, dataset))
+    return [*lines, *results.record.remarks]
+
+
+def cautions(results: Analysis, dataset: str) -> list[str]:
     """What a reader must know about the data or the methods to read the figures right."""
     record, outcomes = results.record.dataset(dataset), results.outcomes(dataset)
     truths = [run.truth for run in next(iter(outcomes.values()), [])]

@@ -3,7 +3,7 @@
 import sys
 import traceback
 from contextlib import ExitStack
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import lru_cache
 from numbers import Real
 from typing import Any
@@ -13,12 +13,12 @@ from joblib import parallel_config
 from threadpoolctl import ThreadpoolController
 
 from skml_ext._core.types import Array
-from skml_ext.experiment import clock
-from skml_ext.experiment.missing import impute
-from skml_ext.experiment.outputs import final_model, labels_and_scores
-from skml_ext.experiment.problem import Split
-from skml_ext.experiment.seeding import fill_seeds, seeded_globals, unfitted_copy
-from skml_ext.metrics import METRICS, Metric
+from skml_ext.experiment.running import clock
+from skml_ext.experiment.running.missing import impute
+from skml_ext.experiment.running.outputs import final_model, labels_and_scores
+from skml_ext.experiment.running.problem import Split
+from skml_ext.experiment.running.seeding import fill_seeds, seeded_globals, unfitted_copy
+from skml_ext.experiment.storing.outcome import Outcome
 
 _FITTED_FACTS = ("n_prototypes", "n_iter", "alpha")
 
@@ -36,46 +36,6 @@ class Job:
     seed: int
     impute: bool
     threaded: bool
-
-
-@dataclass
-class Outcome:
-    """What one method predicted for the test rows of one split.
-
-    Attributes
-    ----------
-    rows : ndarray of shape (n_test,)
-        The rows' positions in the data set. Given test rows follow the training rows.
-    truth, predicted : bool ndarray of shape (n_test, n_labels)
-    scores : ndarray of shape (n_test, n_labels)
-    loss_curve : ndarray
-        The model's `loss_curve_`; empty if it has none.
-    score_source : {"predict_proba", "decision_function", "predict"}
-    n_train : int
-    facts : dict
-        `fit_time` and `predict_time` in seconds, and the model's `n_prototypes`, `n_iter` and
-        `alpha` if it has them.
-    metrics : dict
-        The value of each metric in `skml_ext.metrics.METRICS`.
-    """
-
-    rows: Array
-    truth: Array
-    predicted: Array
-    scores: Array
-    loss_curve: Array
-    score_source: str
-    n_train: int
-    facts: dict[str, float]
-    metrics: dict[str, float] = field(init=False)
-
-    def __post_init__(self) -> None:
-        self.metrics = {name: self.measure(metric) for name, metric in METRICS.items()}
-
-    def measure(self, metric: Metric, rows: Array | slice = slice(None)) -> float:
-        """Evaluate `metric` on the test rows, or on some of them."""
-        output = self.scores if metric.needs_scores else self.predicted
-        return float(metric.function(self.truth[rows], output[rows]))
 
 
 @dataclass(frozen=True)

@@ -3,17 +3,17 @@
 from collections.abc import Iterable
 
 from skml_ext._core.types import Seed
-from skml_ext.experiment import published
 from skml_ext.experiment.methods import build
-from skml_ext.experiment.options import check_options
-from skml_ext.experiment.papers import SETTINGS
-from skml_ext.experiment.phrases import listed
-from skml_ext.experiment.plan import Task
-from skml_ext.experiment.problem import Problem
-from skml_ext.experiment.record import RunRecord
-from skml_ext.experiment.results import Results
+from skml_ext.experiment.reporting.phrases import listed
 from skml_ext.experiment.runner import run_tasks
-from skml_ext.experiment.store import PathLike
+from skml_ext.experiment.running.options import check_options
+from skml_ext.experiment.running.plan import Task
+from skml_ext.experiment.running.problem import Problem
+from skml_ext.experiment.storing.record import RunRecord
+from skml_ext.experiment.storing.store import PathLike
+from skml_ext.papers import published
+from skml_ext.papers.results import Reproduction
+from skml_ext.papers.settings import SETTINGS
 
 
 def reproduce(
@@ -27,7 +27,7 @@ def reproduce(
     random_state: Seed = 0,
     verbose: int = 0,
     command: str | None = None,
-) -> Results:
+) -> Reproduction:
     """Measure every row of the papers' result tables.
 
     Yeast is bundled. Human and Plant are left out, with a remark in `Results.record.remarks`,
@@ -75,7 +75,7 @@ def reproduce(
             )
     if absent:
         record.remarks.append(_how_to_get(absent))
-    return run_tasks(list(tasks.values()), record, out, n_jobs, verbose)
+    return run_tasks(Reproduction, list(tasks.values()), record, out, n_jobs, verbose)
 
 
 def _problem(

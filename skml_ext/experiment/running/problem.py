@@ -13,7 +13,7 @@ from sklearn.model_selection import GroupKFold, check_cv
 
 from skml_ext._core.types import Array
 from skml_ext._core.validation import check_labels, column_names
-from skml_ext.experiment.seeding import derive_seed, fill_seeds, seeded_globals
+from skml_ext.experiment.running.seeding import derive_seed, fill_seeds, seeded_globals
 
 
 @dataclass(frozen=True)

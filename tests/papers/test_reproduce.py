@@ -3,10 +3,12 @@ from dataclasses import replace
 import pandas as pd
 import pytest
 
+from skml_ext import load_results, reproduce
 from skml_ext.datasets import Dataset, load_dataset
-from skml_ext.experiment import claims, load_results, papers, published, reproduce
 from skml_ext.experiment.methods import build
 from skml_ext.experiment.statistics import count_wins
+from skml_ext.papers import claims, published
+from skml_ext.papers.settings import SETTINGS
 
 FIGURES = published.figures_of(list(published.PAPERS))
 QUICK = {"SBP": "sbp", "ABP": "abp", "MaxLDBP": "maxldbp", claims.WITHOUT_DISTANCE: "sbp"}
@@ -30,15 +32,15 @@ def run(tmp_path_factory):
     folder = tmp_path_factory.mktemp("reproduce")
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr("skml_ext.datasets.load_dataset", small)
-        for design, settings in papers.SETTINGS.items():
-            patch.setitem(papers.SETTINGS, design, tuple(map(quick, settings)))
+        for design, settings in SETTINGS.items():
+            patch.setitem(SETTINGS, design, tuple(map(quick, settings)))
         results = reproduce(out=folder, data_home=folder / "empty", repeats=2, n_jobs=1)
     return results, folder
 
 
 def test_every_published_row_has_a_method_that_builds():
     for design, figures in FIGURES.groupby(["paper", "protocol"]):
-        settings = {setting.method: setting for setting in papers.SETTINGS[design]}
+        settings = {setting.method: setting for setting in SETTINGS[design]}
         assert set(figures.method) <= set(settings)
         assert all(hasattr(build(setting.estimator), "fit") for setting in settings.values())
 
@@ -68,7 +70,7 @@ def test_the_spread_is_over_seeds_and_not_folds(run):
 def test_claims_follow_the_measured_figures(run, monkeypatch, value):
     table = run[0].published_vs_measured()
     table.loc[(table.method == "MLFAM") & (table.protocol == "cv10"), "measured"] = value
-    monkeypatch.setattr(run[0], "published_vs_measured", lambda: table)
+    monkeypatch.setattr(published, "beside_measured", lambda _: table)
     superior, _, worse = claims.judge(run[0])[-3:]
     assert (superior.measured.holds, worse.measured.holds) == (value == 0, value == 1)
     assert superior.as_published.holds

@@ -13,11 +13,9 @@ from markupsafe import Markup
 from matplotlib.figure import Figure
 
 from skml_ext._core.text import printable
-from skml_ext.experiment import claims, plots, published, tables, wording
-from skml_ext.experiment.formats import Table
-from skml_ext.experiment.papers import SETTINGS
-from skml_ext.experiment.phrases import listed
-from skml_ext.experiment.results import Results
+from skml_ext.experiment.analysis import Analysis
+from skml_ext.experiment.reporting import plots, tables, wording
+from skml_ext.experiment.reporting.formats import Table
 
 _METRIC_GROUPS = {
     "Ranking of each row's labels": ("average_precision", "ranking_loss", "one_error", "coverage"),
@@ -53,43 +51,39 @@ class Section:
     folded: dict[str, list[Table]] = field(default_factory=dict)
 
 
-def render(results: Results) -> str:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph .* missing from")
-        sections = _paper_sections(results) if results.record.papers else _sections(results)
+def comparison_page(results: Analysis) -> str:
+    return render(
+        "experiment/reporting/page.html.jinja",
+        results,
+        title="Comparison of multi-label methods",
+        verdict=wording.verdict(results),
+        sections=_sections(results),
+        settings=tables.settings_table(results),
+    )
+
+
+def render(template: str, results: Analysis, **content: Any) -> str:
+    """Fill our template, or one that extends it, given by its path in the package."""
     environment = Environment(
-        loader=PackageLoader("skml_ext.experiment", "."),
+        loader=PackageLoader("skml_ext", "."),
         autoescape=True,
         undefined=StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
         finalize=lambda value: value if isinstance(value, Markup) else printable(value),
     )
-    return environment.get_template("report.html.jinja").render(
-        title=_title(results.record.papers),
-        record=results.record,
-        verdict=results.verdict(),
-        failures=wording.failure_lines(results),
-        judgements=claims.judge(results) if results.record.papers else [],
-        papers=published.PAPERS,
-        citations=published.CITATIONS,
-        sections=sections,
-        settings=tables.settings_table(results),
+    failures = wording.failure_lines(results)
+    return environment.get_template(template).render(
+        content, record=results.record, failures=failures
     )
 
 
-def _title(papers: Sequence[str]) -> str:
-    if not papers:
-        return "Comparison of multi-label methods"
-    return "Reproduction of " + listed([f"the {published.PAPERS[paper]}" for paper in papers])
-
-
-def _sections(results: Results) -> list[Section]:
+def _sections(results: Analysis) -> list[Section]:
     several = len(results.datasets) > 1
     sections = [_across_datasets(results)] if several else []
     for dataset, main in zip(results.datasets, tables.main_tables(results), strict=True):
         methods = list(results.outcomes(dataset))
-        section = _dataset_section(results, dataset if several else "Results", dataset, methods)
+        section = dataset_section(results, dataset if several else "Results", dataset, methods)
         section.lead = wording.dataset_verdict(results, dataset) if several else ""
         section.tables.append(main)
         if len(methods) > 1 and (leader := wording.leader(results, dataset)):
@@ -100,7 +94,7 @@ def _sections(results: Results) -> list[Section]:
     return sections
 
 
-def _across_datasets(results: Results) -> Section:
+def _across_datasets(results: Analysis) -> Section:
     ranking = results.ranking()
     section = Section("Across data sets")
     if len(ranking.mean_ranks) > 1:
@@ -117,23 +111,7 @@ def _across_datasets(results: Results) -> Section:
     return section
 
 
-def _paper_sections(results: Results) -> list[Section]:
-    lead = "Published figures are in brackets, below ours. Rows without any are our additions."
-    sections = [Section("Measured beside published", lead, tables=tables.paper_tables(results))]
-    if "MaxLDBP" in results.outcomes("yeast"):
-        sections[0].tables.append(tables.paper_wins_table(results))
-        sections[0].tables.sort(key=lambda table: not table.title.startswith("MaxLDBP"))
-    designs = published.figures_of(results.record.papers)[["paper", "protocol", "run_on"]]
-    for paper, protocol, dataset in designs.drop_duplicates().itertuples(index=False):
-        if dataset in results.datasets:
-            finished = results.outcomes(dataset)
-            methods = [s.method for s in SETTINGS[paper, protocol] if s.method in finished]
-            title = f"{published.PAPERS[paper]}: {dataset} in detail"
-            sections.append(_dataset_section(results, title, dataset, methods))
-    return sections
-
-
-def _dataset_section(results: Results, title: str, dataset: str, methods: Sequence[str]) -> Section:
+def dataset_section(results: Analysis, title: str, dataset: str, methods: Sequence[str]) -> Section:
     section = Section(title, cautions=wording.cautions(results, dataset))
     if not methods:
         return section
@@ -176,11 +154,13 @@ def _svg(
 ) -> Markup:
     """Sizes are in inches. The margins are fixed, as a layout engine would draw it all twice."""
     width = _WIDTH + legend_width
-    figure = Figure(figsize=(width, height))
-    draw(ax=figure.add_axes((0.75 / width, 0.12, (_WIDTH - 0.95) / width, 0.85)))
     buffer = io.StringIO()
-    figure.savefig(
-        buffer, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if tight else None
-    )
+    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from")
+        figure = Figure(figsize=(width, height))
+        draw(ax=figure.add_axes((0.75 / width, 0.12, (_WIDTH - 0.95) / width, 0.85)))
+        figure.savefig(
+            buffer, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if tight else None
+        )
     document = buffer.getvalue()
     return Markup(document[document.index("<svg") :])

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.claims import WITHOUT_DISTANCE
+from skml_ext.papers.claims import WITHOUT_DISTANCE
 
 
 @dataclass(frozen=True)

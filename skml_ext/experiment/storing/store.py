@@ -11,8 +11,8 @@ from zipfile import BadZipFile
 
 import numpy as np
 
-from skml_ext.experiment.jobs import Outcome
-from skml_ext.experiment.record import RunRecord
+from skml_ext.experiment.storing.outcome import Outcome
+from skml_ext.experiment.storing.record import RunRecord
 
 FORMAT = "skml-ext results"
 FORMAT_VERSION = 1
@@ -67,23 +67,25 @@ class Store:
         self._reports = sorted({*ours, *reports})
         self.save_record(record)
 
-    def discard(self, report: str) -> None:
-        """Remove a report, if it is one that an earlier run wrote."""
-        if report in self._reports:
-            (self.folder / report).unlink(missing_ok=True)
-            self._reports.remove(report)
+    def discard_reports_but(self, kept: Sequence[str]) -> None:
+        """Remove the reports of an earlier run that this one does not write again."""
+        for path in self.folder.iterdir():
+            if path.name in self._reports and path.name not in kept:
+                path.unlink()
+        self._reports = sorted(kept)
 
     def save_record(self, record: RunRecord) -> None:
         index = {"format": FORMAT, "version": FORMAT_VERSION, "reports": self._reports}
         write_text(self._index, json.dumps({**index, "run": asdict(record)}, indent=1) + "\n")
 
-    def load_record(self) -> RunRecord:
+    def load(self) -> tuple[RunRecord, dict[str, Outcome]]:
         if not self._index.exists():
             raise FileNotFoundError(f"{self.folder} holds no results: it has no run.json.")
         try:
-            return RunRecord.from_dict(self._read_index()["run"])
+            record = RunRecord.from_dict(self._read_index()["run"])
         except (KeyError, TypeError) as error:
             raise ValueError(f"{self._index} is damaged ({error}).") from error
+        return record, self.load_outcomes(record)
 
     def save_outcome(self, key: str, outcome: Outcome) -> None:
         details = json.dumps({name: getattr(outcome, name) for name in _DETAILS})

@@ -22,17 +22,17 @@ _LATEX = str.maketrans(
 
 @dataclass(frozen=True)
 class Cell:
-    """`spread` and `published` follow the figure in `text`, less prominently."""
+    """`spread` and `reference` follow the figure in `text`, less prominently."""
 
     text: str
     spread: str = ""
-    published: str = ""
+    reference: str = ""
     best: bool = False
 
     @property
     def tail(self) -> str:
         spread = f" ±{self.spread}" if self.spread else ""
-        return spread + (f" ({self.published})" if self.published else "")
+        return spread + (f" ({self.reference})" if self.reference else "")
 
 
 @dataclass(frozen=True)

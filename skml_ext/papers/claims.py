@@ -1,22 +1,18 @@
 """The papers' claims, each as a check that is applied to measured and to published figures."""
 
-from __future__ import annotations
-
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
 
 import numpy as np
 import pandas as pd
 
 from skml_ext._core.types import Array
-from skml_ext.experiment import published, statistics
-from skml_ext.experiment.formats import Cell, Table
-from skml_ext.experiment.phrases import in_sentence, listed
+from skml_ext.experiment.analysis import Analysis
+from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.reporting.phrases import in_sentence, listed
+from skml_ext.experiment.statistics import count_wins
 from skml_ext.metrics import METRICS
-
-if TYPE_CHECKING:
-    from skml_ext.experiment.results import Results
+from skml_ext.papers import published
 
 WITHOUT_DISTANCE = "MaxLDBP (lambda=0)"
 _SPLITS = ("yeast", "human", "plant")
@@ -62,7 +58,7 @@ class Claim:
     datasets: Sequence[str]
     methods: Sequence[str]
     check: Check | None = None
-    check_runs: Callable[[Results, Sequence[str]], Finding] | None = None
+    check_runs: Callable[[Analysis, Sequence[str]], Finding] | None = None
 
 
 def _leads(gains: pd.DataFrame, metrics: Sequence[str]) -> pd.Series:
@@ -103,12 +99,12 @@ def _ahead(*metrics: str) -> Check:
 
 
 def _wins_most(gains: pd.DataFrame) -> Finding:
-    counts = statistics.count_wins(gains, gains.columns[0])
+    counts = count_wins(gains, gains.columns[0])
     tallies = [f"{rival} {row.wins}–{row.losses}" for rival, row in counts.iterrows()]
     return Finding(bool((counts.wins > counts.losses).all()), f"Wins–losses: {', '.join(tallies)}.")
 
 
-def _distance_term_helps(results: Results, datasets: Sequence[str]) -> Finding:
+def _distance_term_helps(results: Analysis, datasets: Sequence[str]) -> Finding:
     pair = ["MaxLDBP", WITHOUT_DISTANCE]
     changes, gains, losses = [], 0, 0
     for dataset in datasets:
@@ -130,7 +126,7 @@ def _epochs_to_settle(curve: Array) -> int:
     return int(np.argmax(fall >= _SETTLED * fall.max())) + 1
 
 
-def _converges_sooner(results: Results, datasets: Sequence[str]) -> Finding:
+def _converges_sooner(results: Analysis, datasets: Sequence[str]) -> Finding:
     methods = ["MaxLDBP", "SBP", "ABP"]
     epochs = {
         dataset: [
@@ -233,9 +229,9 @@ CLAIMS = (
 )
 
 
-def judge(results: Results) -> list[Judgement]:
+def judge(results: Analysis) -> list[Judgement]:
     """Test the claims of the reproduced papers on the data sets where their methods finished."""
-    figures = results.published_vs_measured()
+    figures = published.beside_measured(results)
     finished = {dataset: set(results.outcomes(dataset)) for dataset in results.datasets}
     judgements = []
     for claim in CLAIMS:

@@ -1,4 +1,4 @@
-"""Check the options that `compare` and `reproduce` share."""
+"""Check the options that every run has."""
 
 from numbers import Integral
 from types import SimpleNamespace

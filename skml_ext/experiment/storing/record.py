@@ -37,7 +37,7 @@ class JobRecord:
 
 @dataclass
 class RunRecord:
-    """`papers` is empty unless the run reproduces some; `remarks` say what it left out."""
+    """`remarks` say what the run left out. `papers` is kept for its caller, and never read here."""
 
     metric: str
     seed: int

@@ -1,17 +1,13 @@
 """The figures printed in the two papers, and ours beside them."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from importlib.resources import files
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import pandas as pd
 
+from skml_ext.experiment.analysis import Analysis
 from skml_ext.metrics import METRICS
-
-if TYPE_CHECKING:
-    from skml_ext.experiment.results import Results
 
 PAPERS = {"maxldbp": "MaxLDBP paper", "mlfam": "ML-FAM paper"}
 CITATIONS = {
@@ -38,7 +34,7 @@ def decimals(paper: str, metric: str) -> int:
 
 def figures_of(papers: Sequence[str]) -> pd.DataFrame:
     """The rows of published.csv, with the name of their data set in results as `run_on`."""
-    with files("skml_ext.experiment").joinpath("published.csv").open() as file:
+    with files("skml_ext.papers").joinpath("published.csv").open() as file:
         figures = pd.read_csv(file)
     figures["run_on"] = list(map(run_name, figures.dataset, figures.protocol))
     return figures[figures.paper.isin(papers)]
@@ -48,7 +44,7 @@ def tables_of(papers: Sequence[str]) -> Any:
     return figures_of(papers).groupby(["paper", "table"])
 
 
-def over_seeds(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
+def over_seeds(results: Analysis) -> tuple[pd.DataFrame, pd.DataFrame]:
     """Mean and standard deviation, by (dataset, method), of each seed's mean over its folds."""
     method = ["dataset", "method"]
     failed = pd.MultiIndex.from_frame(results.failures[method])
@@ -58,9 +54,7 @@ def over_seeds(results: Results) -> tuple[pd.DataFrame, pd.DataFrame]:
     return by_seed.mean().reindex(index), by_seed.std().reindex(index)
 
 
-def beside_measured(results: Results) -> pd.DataFrame:
-    if not results.record.papers:
-        raise ValueError("These results come from compare: only reproduce has published figures.")
+def beside_measured(results: Analysis) -> pd.DataFrame:
     figures = figures_of(results.record.papers).reset_index(drop=True)
     cells = pd.MultiIndex.from_frame(figures[["run_on", "method", "metric"]])
     means, spreads = (t.stack().reindex(cells).to_numpy() for t in over_seeds(results))

@@ -7,8 +7,9 @@ from collections.abc import Generator, Iterable, Iterator, Mapping, Sequence
 from joblib import effective_n_jobs
 from sklearn.utils.parallel import Parallel, delayed
 
-from skml_ext.experiment.cluster import dask_backend_that_returns_errors
-from skml_ext.experiment.jobs import Failure, Job, Outcome, run_job
+from skml_ext.experiment.running.cluster import dask_backend_that_returns_errors
+from skml_ext.experiment.running.jobs import Failure, Job, run_job
+from skml_ext.experiment.storing.outcome import Outcome
 
 Finished = Generator[tuple[str, Outcome | Failure], None, None]
 

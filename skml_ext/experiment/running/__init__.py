@@ -1,0 +1,1 @@
+"""From data and methods to finished jobs: splits, seeds, keys and workers."""

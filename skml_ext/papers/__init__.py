@@ -1,0 +1,1 @@
+"""The two papers: their settings, figures and claims, rerun on the harness."""
