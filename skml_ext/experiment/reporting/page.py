@@ -3,19 +3,16 @@
 import io
 import warnings
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 import matplotlib
-from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 from matplotlib.figure import Figure
 
-from skml_ext._core.text import printable
 from skml_ext.experiment.analysis import Analysis
 from skml_ext.experiment.reporting import plots, tables, wording
-from skml_ext.experiment.reporting.formats import Table
+from skml_ext.experiment.reporting.html import Picture, Section, fill
 
 _METRIC_GROUPS = {
     "Ranking of each row's labels": ("average_precision", "ranking_loss", "one_error", "coverage"),
@@ -35,22 +32,6 @@ _NO_METADATA = dict.fromkeys(["Creator", "Date", "Format", "Type"])
 _WIDTH = 5.4
 
 
-@dataclass(frozen=True)
-class Picture:
-    svg: Markup
-    caption: str
-
-
-@dataclass
-class Section:
-    title: str
-    lead: str = ""
-    cautions: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
-    pictures: list[Picture] = field(default_factory=list)
-    folded: dict[str, list[Table]] = field(default_factory=dict)
-
-
 def comparison_page(results: Analysis) -> str:
     return render(
         "experiment/reporting/page.html.jinja",
@@ -64,18 +45,8 @@ def comparison_page(results: Analysis) -> str:
 
 def render(template: str, results: Analysis, **content: Any) -> str:
     """Fill our template, or one that extends it, given by its path in the package."""
-    environment = Environment(
-        loader=PackageLoader("skml_ext", "."),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-        finalize=lambda value: value if isinstance(value, Markup) else printable(value),
-    )
-    failures = wording.failure_lines(results)
-    return environment.get_template(template).render(
-        content, record=results.record, failures=failures
-    )
+    alerts = {"failures": wording.failure_lines(results), "remarks": results.record.remarks}
+    return fill(template, record=results.record, **alerts, **content)
 
 
 def _sections(results: Analysis) -> list[Section]:
