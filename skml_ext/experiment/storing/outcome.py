@@ -42,5 +42,7 @@ class Outcome:
 
     def measure(self, metric: Metric, rows: Array | slice = slice(None)) -> float:
         """Evaluate `metric` on the test rows, or on some of them."""
+        if metric.needs_probabilities and self.score_source != "predict_proba":
+            return float("nan")
         output = self.scores if metric.needs_scores else self.predicted
         return float(metric.function(self.truth[rows], output[rows]))
