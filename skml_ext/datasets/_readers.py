@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from skml_ext.datasets._arff import read_arff
 from skml_ext.datasets._assemble import assemble
-from skml_ext.datasets._csv import CsvOptions, read_csv
 from skml_ext.datasets._dataset import Dataset
 from skml_ext.datasets._files import PathLike
 from skml_ext.datasets._selection import Labels, Names, as_names, select
+from skml_ext.datasets.formats._arff import read_arff
+from skml_ext.datasets.formats._csv import CsvOptions, read_csv
 
 
 def load_arff(

@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any
 
 from skml_ext._core.text import printable
-from skml_ext.datasets._arff import read_arff
 from skml_ext.datasets._assemble import assemble
 from skml_ext.datasets._catalogue import available_datasets, load_dataset
-from skml_ext.datasets._csv import CsvOptions, read_csv
 from skml_ext.datasets._dataset import Dataset
 from skml_ext.datasets._files import PathLike, file_error, without_gzip_suffix
 from skml_ext.datasets._selection import Labels, Names, as_names, select
 from skml_ext.datasets._table import Table
+from skml_ext.datasets.formats._arff import read_arff
+from skml_ext.datasets.formats._csv import CsvOptions, read_csv
 
 _CSV_SUFFIXES = (".csv", ".tsv", ".tab", ".txt")
 

@@ -6,13 +6,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._core.types import Array
-from skml_ext.datasets._csv_columns import MISSING
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._flags import flag_value
 from skml_ext.datasets._labels import as_label_array, first_line_with
 from skml_ext.datasets._numbers import resembles_number
 from skml_ext.datasets._table import Table
 from skml_ext.datasets._words import merge_spellings
+from skml_ext.datasets.formats._csv_columns import MISSING
 
 _SEPARATORS = "|;,\n"
 _BRACKETS = ("[]", "{}", "()")

@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
-from skml_ext.datasets._arff_rows import RowReader
-from skml_ext.datasets._arff_syntax import content_lines, read_header
 from skml_ext.datasets._files import file_error, open_text, quoted, warn_about
 from skml_ext.datasets._flags import FLAG_SPELLINGS
 from skml_ext.datasets._selection import Selection
 from skml_ext.datasets._table import Column, Table
+from skml_ext.datasets.formats._arff_rows import RowReader
+from skml_ext.datasets.formats._arff_syntax import content_lines, read_header
 
 
 def read_arff(path: Path, selection: Selection, encoding: str) -> Table:

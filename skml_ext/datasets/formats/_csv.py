@@ -11,13 +11,13 @@ from typing import Any
 
 import numpy as np
 
-from skml_ext.datasets._csv_columns import MISSING, ColumnReader
-from skml_ext.datasets._csv_layout import Record, find_layout, records
 from skml_ext.datasets._files import file_error, open_text, quoted, warn_about
 from skml_ext.datasets._flags import flag_value
 from skml_ext.datasets._numbers import decimal_mark, parse_number
 from skml_ext.datasets._selection import Selection, find_columns
 from skml_ext.datasets._table import Table
+from skml_ext.datasets.formats._csv_columns import MISSING, ColumnReader
+from skml_ext.datasets.formats._csv_layout import Record, find_layout, records
 
 _TOTALS = ("total", "totals", "grand total", "sum")
 

@@ -14,10 +14,15 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._core.types import Matrix
-from skml_ext.datasets._arff_syntax import Attribute, count_values, strptime_format, tidy_row
 from skml_ext.datasets._files import file_error, quoted
 from skml_ext.datasets._flags import first_non_binary
 from skml_ext.datasets._table import seconds_since_1970
+from skml_ext.datasets.formats._arff_syntax import (
+    Attribute,
+    count_values,
+    strptime_format,
+    tidy_row,
+)
 
 _BINARY = "{0,1}"
 # liac-arff has no dates, and converts a number much faster than it looks up a nominal value.
