@@ -5,7 +5,9 @@ from typing import TYPE_CHECKING, Any
 
 import skmultilearn.adapt
 
-from skml_ext._migration import answer_to_old_names
+from skml_ext._compute.notice import announce_compiling
+from skml_ext._core.migration import answer_to_old_names
+from skml_ext._core.state import _restore  # noqa: F401  Pickles name it here.
 from skml_ext._version import __version__
 from skml_ext.art import FAM, MLFAM
 from skml_ext.neural import ABP, BPMLL, SBP, MaxLDBP, NeuralClassifier
@@ -18,6 +20,7 @@ if TYPE_CHECKING:
     from skml_ext.neighbors import DMLkNN, MLkNN
     from skml_ext.papers.reproduction import reproduce
     from skml_ext.papers.results import load_results
+    from skml_ext.persistence import load_model, save_model
     from skml_ext.svm import RankSVM
 
 # Loaded at first use, so that importing the package stays quick.
@@ -26,6 +29,8 @@ _LAZY = {
     "BoosTexter": "boosting",
     "DMLkNN": "neighbors",
     "MLkNN": "neighbors",
+    "load_model": "persistence",
+    "save_model": "persistence",
     "C45": "trees",
     "LabelForest": "trees",
     "LinearBR": "linear",
@@ -64,8 +69,10 @@ __all__ = [
     "TunedThreshold",
     "__version__",
     "compare",
+    "load_model",
     "load_results",
     "reproduce",
+    "save_model",
 ]
 
 
@@ -91,3 +98,4 @@ def _join_scikit_multilearn() -> None:
 
 _join_scikit_multilearn()
 answer_to_old_names()
+announce_compiling()

@@ -5,6 +5,7 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from skml_ext._compute.jit import frozen
+from skml_ext._compute.simd import aligned_zeros, padded
 from skml_ext._core.types import Array
 
 
@@ -35,6 +36,13 @@ def take_rows(rows: Rows, which: Array) -> Rows:
     starts = np.concatenate([[0], np.cumsum(lengths)])
     entries = np.repeat(rows.starts[which] - starts[:-1], lengths) + np.arange(starts[-1])
     return SparseRows(starts, rows.columns[entries], rows.values[entries])
+
+
+def with_padding(values: Array) -> Array:
+    """A float32 copy whose last axis is filled up to whole vectors."""
+    rows = aligned_zeros(*values.shape[:-1], padded(values.shape[-1]))
+    rows[..., : values.shape[-1]] = values
+    return rows
 
 
 def frozen_rows(rows: Rows) -> Any:

@@ -15,6 +15,7 @@ from skml_ext._compute.jit import frozen, kernel, subroutine
 from skml_ext._compute.rows import Rows, SparseRows, compress
 from skml_ext._compute.simd import aligned_zeros, padded
 from skml_ext._core.memory import require_memory
+from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array, Matrix
 
 _DENSE_FROM = 0.25
@@ -22,6 +23,7 @@ _DENSE_FROM = 0.25
 _ALWAYS_DENSE_WIDTH = 32
 
 
+@stored("column_summary")
 class ColumnSummary(NamedTuple):
     low: Array
     high: Array
@@ -49,6 +51,7 @@ def summarise_columns(X: Matrix) -> ColumnSummary:
     return ColumnSummary(low, high, nonzeros, n_rows)
 
 
+@stored("scaler")
 @dataclass(frozen=True)
 class Scaler:
     """Maps x to (clip(x, low, high) − origin) · factor, column by column, in float64."""
@@ -86,6 +89,7 @@ class Scaler:
         return factor, (self.origin - other.origin) * other.factor
 
     def transform(self, X: Matrix) -> Rows:
+        require_state(self._map.shape == (4, X.shape[1]), "scaler")
         return self._sparse_rows(X) if self.sparse else self._dense_rows(X)
 
     def _dense_rows(self, X: Matrix) -> Array:

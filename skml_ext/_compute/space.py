@@ -1,18 +1,26 @@
 """The training rows, kept for dot products and distances with new rows."""
 
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
 from skml_ext._compute.products import as_panels, multiply, multiply_sparse
-from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, frozen_rows
+from skml_ext._compute.rows import (
+    Rows,
+    SparseRows,
+    count_rows,
+    count_values,
+    frozen_rows,
+    with_padding,
+)
 from skml_ext._compute.scaling import Scaler, range_scaler, summarise_columns
-from skml_ext._compute.simd import padded
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import BOOLEAN, one_of
+from skml_ext._core.state import stored
+from skml_ext._core.threads import RowCost
 from skml_ext._core.types import Array, Matrix
 
 SCALE_RULE = one_of("auto") | BOOLEAN
@@ -20,10 +28,9 @@ SCALE_RULE = one_of("auto") | BOOLEAN
 _COMPARABLE_RANGES = 10
 # New values are clipped this many training ranges out, so that float32 holds their squares.
 _REACH = 1e9
-_BLOCK_PRODUCTS = 2**18
-_THREADS_FROM_PRODUCTS = 2**23
 
 
+@stored("space")
 @dataclass(frozen=True)
 class Space:
     """Training rows as float32, scaled to lengths of about 1.
@@ -65,14 +72,29 @@ class Space:
         require_memory(8 * count_values(rows), "Keeping the training rows", "Use fewer rows.")
         return cls(scaler, rescaled, unit, rows, _transpose(rows, X.shape[1]), squared_norms(rows))
 
-    @property
-    def block_rows(self) -> int:
-        """How many new rows to take at once, so that their products stay in the cache."""
-        return max(64, padded(_BLOCK_PRODUCTS // len(self.norms)))
+    def _state(self) -> dict[str, Any]:
+        rows, width = self.rows, len(self.scaler.low)
+        plain = tuple(rows) if isinstance(rows, SparseRows) else rows[:, :width]
+        return {"scaler": self.scaler, "rescaled": self.rescaled, "unit": self.unit, "rows": plain}
 
-    def jobs_for(self, n_rows: int, n_jobs: int | None) -> int | None:
-        """One job where starting threads would take longer than they save."""
-        return n_jobs if n_rows * len(self.norms) >= _THREADS_FROM_PRODUCTS else 1
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        plain, width = state["rows"], len(state["scaler"].low)
+        if state["scaler"].sparse:
+            rows: Rows = SparseRows(*plain)
+            matrix = sp.csr_matrix(plain[::-1], shape=(len(plain[0]) - 1, width), copy=True)
+            matrix.check_format(full_check=True)
+        else:
+            rows = with_padding(plain.reshape(-1, width))
+        return cls(
+            **{**state, "rows": rows}, columns=_transpose(rows, width), norms=squared_norms(rows)
+        )
+
+    @property
+    def row_cost(self) -> RowCost:
+        """Of one new row's products with all the training rows."""
+        n_rows = len(self.norms)
+        return RowCost(count_values(self.rows) + 16 * n_rows, n_rows)
 
     def products(self, rows: Rows) -> Array:
         """Each of `rows` times each training row, padded to whole vectors if dense."""

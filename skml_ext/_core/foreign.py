@@ -1,39 +1,111 @@
-"""Work with any scikit-learn classifier as a member of a larger model."""
+"""The one adapter for any library's estimators: what they take, and how to fit and read them."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 import scipy.sparse as sp
-from scipy.special import expit
-from sklearn.base import clone
+from scipy.special import expit, softmax
+from sklearn import get_config
 from sklearn.utils import get_tags
+from sklearn.utils.validation import has_fit_parameter
 
 from skml_ext._core.memory import require_memory
-from skml_ext._core.seeds import draw_seeds
-from skml_ext._core.types import Array, Matrix
+from skml_ext._core.seeds import parts
+from skml_ext._core.tags import Capabilities, DeclaredTags
+from skml_ext._core.targets import Targets
+from skml_ext._core.types import Array
+from skml_ext._core.validation import count_samples, dense
 
 
-def seeded_clone(estimator: Any, seed: int, *, override: bool) -> Any:
-    """An unfitted copy with every `random_state` in it set; unless `override`, the unset ones."""
-    member = clone(estimator)
-    settings = member.get_params(deep=True)
-    names = sorted(name for name in settings if name.rpartition("__")[2] == "random_state")
-    seeds = zip(names, draw_seeds(seed, len(names)), strict=True)
-    chosen = {name: value for name, value in seeds if override or settings[name] is None}
-    return member.set_params(**chosen) if chosen else member
+def steps_of(estimator: Any) -> list[Any]:
+    """The estimators that X passes through: a pipeline's steps, however nested, or the one."""
+    if not hasattr(estimator, "steps"):
+        return [estimator]
+    steps = [step for _, step in estimator.steps if hasattr(step, "fit")]
+    return [inner for step in steps for inner in steps_of(step)]
 
 
-def as_accepted(estimator: Any, X: Matrix) -> Matrix:
-    """X, made dense if `estimator` takes nothing else."""
-    if not sp.issparse(X) or get_tags(estimator).input_tags.sparse:
-        return X
+def _tags(estimator: Any) -> Any:
+    return get_tags(estimator) if hasattr(estimator, "__sklearn_tags__") else None
+
+
+def is_ours(estimator: Any) -> bool:
+    """Whether it declares its capabilities, as this package's estimators do."""
+    return isinstance(_tags(estimator), DeclaredTags)
+
+
+def capabilities(estimator: Any) -> Capabilities:
+    """What an estimator declares or, for another library's, what its tags and methods show."""
+    if isinstance(tags := _tags(estimator), DeclaredTags):
+        return tags.capabilities
+    steps = steps_of(estimator)
+    if is_ours(steps[-1]):
+        final = capabilities(steps[-1])
+    else:
+        final = Capabilities(
+            sample_weight=has_fit_parameter(steps[-1], "sample_weight"),
+            probabilities=hasattr(estimator, "predict_proba"),
+        )
+    return Capabilities(
+        missing_features=_takes_nan(steps),
+        raw_input=True,
+        unknown_labels=final.unknown_labels,
+        sample_weight=final.sample_weight,
+        probabilities=final.probabilities,
+        thread_safe=all(is_ours(step) and capabilities(step).thread_safe for step in steps),
+    )
+
+
+def _takes_nan(steps: list[Any]) -> bool:
+    """Whether every step lets NaN through, up to the last or to one that fills it in."""
+    for step in steps:
+        if any("missing_values" in vars(part) for part in parts(step)):
+            return True
+        if not ((tags := _tags(step)) and tags.input_tags.allow_nan):
+            return False
+        if isinstance(tags, DeclaredTags) and tags.capabilities.raw_input:
+            return True
+    return True
+
+
+def call_on(estimator: Any, method: Callable[[Any], Any], X: Any) -> Any:
+    """`method(X)`, with a sparse X made dense if `estimator` takes nothing else."""
+    if not sp.issparse(X):
+        return method(X)
+    takes_sparse = [
+        (tags := _tags(s)) is None or tags.input_tags.sparse for s in steps_of(estimator)
+    ]
+    if takes_sparse[0]:
+        try:
+            return method(X)
+        except (TypeError, ValueError):
+            # No tag says whether a step's output is still sparse when a later one refuses that.
+            if all(takes_sparse):
+                raise
     what = f"A dense X for {type(estimator).__name__}"
     require_memory(8 * X.shape[0] * X.shape[1], what, "Use a classifier that takes sparse input.")
-    return X.toarray()
+    return method(X.toarray())
 
 
-def dense(matrix: Any) -> Array:
-    return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)
+def fit_any(estimator: Any, X: Any, y: Targets | Array, weights: Array | None = None) -> Any:
+    """Fit on `Targets`, or on one column of classes with its `weights`. Return the estimator."""
+    if isinstance(y, Targets) and not is_ours(estimator):
+        y, weights = y.as_y(), y.weights
+    options, keyword, final = {}, "sample_weight", estimator
+    if weights is not None:
+        path = ""
+        while hasattr(final, "steps") and not get_config()["enable_metadata_routing"]:
+            name, final = final.steps[-1]
+            path += f"{name}__"
+        options[path + keyword] = weights
+    call_on(estimator, lambda rows: estimator.fit(rows, y, **options), X)
+    return estimator
+
+
+def predicted_labels(model: Any, X: Any, n_labels: int) -> Array:
+    """What a fitted multi-label model predicts, as a dense (rows, labels) array."""
+    return dense(call_on(model, model.predict, X)).reshape(-1, n_labels)
 
 
 def label_scores(model: Any, X: Any, n_labels: int) -> Array:
@@ -49,7 +121,9 @@ def raw_scores(model: Any, X: Any, n_labels: int, labels: Any = None) -> tuple[A
     """
 
     def predicted() -> Array:
-        return dense(model.predict(X) if labels is None else labels).reshape(-1, n_labels)
+        if labels is None:
+            return predicted_labels(model, X, n_labels)
+        return dense(labels).reshape(-1, n_labels)
 
     scores, source = _scores_if_any(model, X)
     if scores is None or sp.issparse(scores):
@@ -70,21 +144,43 @@ def raw_scores(model: Any, X: Any, n_labels: int, labels: Any = None) -> tuple[A
         and np.shape(getattr(model, "classes_", ())) == (1,)
     ):
         scores = predicted().astype(np.float64)
-    if scores.shape != (X.shape[0], n_labels):
-        raise ValueError(f"{source} returned shape {scores.shape}, not {(X.shape[0], n_labels)}.")
+    if scores.shape != (shape := (count_samples(X), n_labels)):
+        raise ValueError(f"{source} returned shape {scores.shape}, not {shape}.")
     if np.isnan(scores).any():
         raise ValueError(f"{source} returned NaN.")
     return scores, source
 
 
+def classes_and_confidences(model: Any, X: Any) -> tuple[Array, Array]:
+    """A single-target model's classes, numbered from 0, and its confidence in each of them."""
+    if is_ours(model):
+        confidences = model.predict_proba(X)
+        return confidences.argmax(axis=1), confidences
+    predicted = np.asarray(call_on(model, model.predict, X)).astype(np.intp).ravel()
+    scores, source = _scores_if_any(model, X)
+    if source == "predict_proba":
+        return predicted, scores
+    if np.ndim(scores) == 1:
+        return predicted, expit(scores[:, None] * [-1, 1])
+    if scores is not None and scores.shape[1] == len(model.classes_):
+        return predicted, softmax(scores, axis=1)
+    return predicted, np.eye(len(model.classes_))[predicted]
+
+
 def _scores_if_any(model: Any, X: Any) -> tuple[Any, str]:
     for source in ("predict_proba", "decision_function"):
         try:
-            return getattr(model, source)(X), source
-        except (AttributeError, NotImplementedError, TypeError) as error:
-            # scikit-multilearn offers methods that its base classifier lacks, and its voting
-            # ensembles decline with `raise NotImplemented(...)`, which is a TypeError.
-            lacks = isinstance(error, AttributeError) and source in str(error)
-            if not lacks and "NotImplemented" not in repr(error):
+            return call_on(model, getattr(model, source), X), source
+        except NotImplementedError:
+            continue
+        except AttributeError as error:
+            # scikit-multilearn offers methods that its base classifier lacks.
+            if error.name != source:
+                raise
+        except TypeError:
+            # Its voting ensembles decline with `raise NotImplemented(...)`, which is a TypeError.
+            from skmultilearn.ensemble import MajorityVotingClassifier, RakelO
+
+            if not any(isinstance(p, MajorityVotingClassifier | RakelO) for p in parts(model)):
                 raise
     return None, "predict"

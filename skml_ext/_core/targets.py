@@ -8,10 +8,13 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._core.memory import require_memory
+from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
 from skml_ext._core.types import Array
 from skml_ext._core.validation import column_label, column_names
 
 
+@stored("targets")
 @dataclass(frozen=True, eq=False)
 class Targets:
     """A checked y. Its arrays may be the caller's own: never write to them.
@@ -118,6 +121,13 @@ class Targets:
         known = None if self.known is None else np.ascontiguousarray(self.known[:, labels])
         return replace(self, positives=positives, known=known)
 
+    def simplified(self) -> Self:
+        """Without a mask that hides nothing, or weights that are all 1."""
+        known = None if self.known is None or self.known.all() else self.known
+        weights = None if self.weights is None or (self.weights == 1).all() else self.weights
+        unchanged = known is self.known and weights is self.weights
+        return self if unchanged else replace(self, known=known, weights=weights)
+
     def as_y(self) -> Array:
         """A dense y for another library: integers, or floats with NaN where unknown."""
         if self.known is None:
@@ -174,6 +184,27 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     return None if (weights == 1).all() else weights
 
 
+def require_support(targets: Targets, takes: Capabilities, who: str, names: Array | None) -> None:
+    """Refuse unknown labels or weights that an estimator would ignore."""
+    others = "SoftVoting, MaxLDBP, LinearBR, LabelForest, BR and CC"
+    if targets.known is not None and not takes.unknown_labels:
+        row, column = np.argwhere(~targets.known)[0]
+        raise ValueError(
+            f"{who} cannot learn from unknown labels, and y has NaN or a mask in column "
+            f"{column_label(names, column)} (row {row}). {others} can, as can MLFAM and MLkNN."
+        )
+    if targets.known is not None and not targets.known.any():
+        raise ValueError("Every cell of y is unknown (NaN or masked): there is nothing to learn.")
+    if targets.weights is not None and not takes.sample_weight:
+        raise ValueError(f"{who}, as it is set up, cannot use sample_weight. {others} can.")
+
+
+def label_set_keys(Y: Array) -> Array:
+    """A key for each row's set of labels, which sorts and compares as a whole."""
+    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
+    return packed.view(f"V{packed.shape[1]}").ravel()
+
+
 def _from_sparse(y: Any, name: str) -> Targets:
     y = sp.csr_matrix(y.reshape(-1, 1) if y.ndim == 1 else y, copy=True)
     _require_table(y.shape, name)
@@ -193,7 +224,7 @@ def _from_sparse(y: Any, name: str) -> Targets:
 
 
 def _from_dense(y: Any, name: str) -> Targets:
-    if hasattr(y, "sparse") and y.ndim == 2 and all(t.fill_value == 0 for t in y.dtypes):
+    if hasattr(y, "iloc") and y.ndim == 2 and _is_sparse_frame(y):
         return _from_sparse(y.sparse.to_coo(), name)
     try:
         values = np.asarray(y)
@@ -218,6 +249,10 @@ def _from_dense(y: Any, name: str) -> Targets:
         found = values[row, column : column + 1].tolist()[0]
         raise _not_binary(name, column_label(column_names(y), column), found, row)
     return Targets(positives.view(np.uint8), np.ascontiguousarray(known))
+
+
+def _is_sparse_frame(frame: Any) -> bool:
+    return frame.size > 0 and all(getattr(kind, "fill_value", 1) == 0 for kind in frame.dtypes)
 
 
 def _as_number(value: Any) -> float:

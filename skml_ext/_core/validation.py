@@ -11,6 +11,10 @@ from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array, Matrix
 
 _VALUES_PER_CHECK = 2**20
+_TEXT_REMEDY = (
+    "For texts and raw tables use skml_ext.TableClassifier(model), or put "
+    "skml_ext.preprocessing.TableEncoder before the model in a pipeline."
+)
 
 
 def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = False) -> Matrix:
@@ -35,6 +39,42 @@ def check_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = Fal
     return X
 
 
+def check_raw_features(estimator: Any, X: Any, *, reset: bool, allow_nan: bool = True) -> Any:
+    """Leave a table or texts as they are, for a member to encode. Check anything else."""
+    if is_frame(X):
+        return validate_data(estimator, X, reset=reset, skip_check_array=True)
+    if holds_text(X):
+        return np.asarray(X, dtype=object)
+    return check_features(estimator, X, reset=reset, allow_nan=allow_nan)
+
+
+def is_frame(X: Any) -> bool:
+    """Whether X is a pandas or polars DataFrame."""
+    return hasattr(X, "columns") and hasattr(X, "dtypes")
+
+
+def holds_text(X: Any) -> bool:
+    """Whether X is a table with a column that is not numeric, or has text among its cells."""
+    if is_frame(X):
+        return not all(
+            dtype.kind in "fiub" if hasattr(dtype, "kind") else dtype.is_numeric()
+            for dtype in X.dtypes
+        )
+    if sp.issparse(X) or not hasattr(X, "__len__") or isinstance(X, str):
+        return False
+    if getattr(getattr(X, "dtype", None), "kind", "O") not in "OUT":
+        return False
+    return any(isinstance(cell, str | dict) for cell in np.asarray(X[:100], dtype=object).flat)
+
+
+def count_samples(X: Any) -> int:
+    return X.shape[0] if hasattr(X, "shape") else len(X)
+
+
+def dense(matrix: Any) -> Array:
+    return matrix.toarray() if sp.issparse(matrix) else np.asarray(matrix)
+
+
 def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
     return (
         (X.dtype.kind in "fiub" if type(X) is np.ndarray else sp.issparse(X) and X.dtype == float)
@@ -48,15 +88,20 @@ def _is_plain(estimator: Any, X: Any, reset: bool) -> bool:
 def _convert(estimator: Any, X: Any, reset: bool) -> Matrix:
     if hasattr(X, "iloc") and X.ndim == 2:
         X = _numeric_frame(X)
-    return validate_data(
-        estimator,
-        X,
-        reset=reset,
-        accept_sparse="csr",
-        dtype=np.float64,
-        order="C",
-        ensure_all_finite=False,
-    )
+    try:
+        return validate_data(
+            estimator,
+            X,
+            reset=reset,
+            accept_sparse="csr",
+            dtype=np.float64,
+            order="C",
+            ensure_all_finite=False,
+        )
+    except ValueError as error:
+        if (hasattr(X, "iloc") and X.ndim == 2) or not holds_text(X):
+            raise
+        raise ValueError(f"X holds text ({str(error)[:100]}). {_TEXT_REMEDY}") from error
 
 
 def _numeric_frame(frame: Any) -> Any:
@@ -70,7 +115,7 @@ def _numeric_frame(frame: Any) -> Any:
             frame.isetitem(position, column.astype(np.float64))
         except (TypeError, ValueError) as error:
             raise ValueError(
-                f"X column {column.name!r} is not numeric ({error}). Encode it or leave it out."
+                f"X column {column.name!r} is not numeric ({str(error)[:100]}). {_TEXT_REMEDY}"
             ) from error
     return frame
 

@@ -10,6 +10,8 @@ import numpy as np
 from skml_ext._compute.jit import frozen
 from skml_ext._compute.rows import Rows, SparseRows, compress, count_rows
 from skml_ext._compute.simd import aligned_zeros, padded
+from skml_ext._core.state import stored
+from skml_ext._core.targets import label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
@@ -26,6 +28,7 @@ class Readout:
     threshold: float
 
 
+@stored("artmap")
 class Artmap:
     """The fitted state of `FAM` and `MLFAM`, on scaled rows. Voters share ART_b."""
 
@@ -70,9 +73,7 @@ class Artmap:
             rows[:, : Y.shape[1]] = Y
             plain = Settings(Y.shape[1], vigilance, settings.choice, settings.learning_rate, False)
             return self._label_network.learn(rows, order, np.zeros(len(Y), np.int64), plain)
-        packed = np.packbits(Y, axis=1)
-        keys = packed.view(f"V{packed.shape[1]}").ravel().tolist()
-        known = self._label_sets
+        known, keys = self._label_sets, label_set_keys(Y).tolist()
         return np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.int64)
 
     def _count(self, table: int, owners: Array, Y: Array) -> None:
@@ -91,7 +92,7 @@ class Artmap:
         """The counts without their zeros, which are nearly all of them if labels are many."""
         return [SparseRows(*compress(table)) for table in self._counts]
 
-    def __getstate__(self) -> dict[str, Any]:
+    def _state(self) -> dict[str, Any]:
         return {name: value for name, value in vars(self).items() if name != "_ballots"}
 
     def fire(self, voter: int, rows: Rows, readout: Readout) -> Iterator[tuple[slice, SparseRows]]:

@@ -10,11 +10,12 @@ from skml_ext._compute.scaling import range_scaler, summarise_columns
 from skml_ext._core.params import BOOLEAN, number
 from skml_ext._core.progress import Progress
 from skml_ext._core.seeds import draw_seeds
-from skml_ext._core.threads import map_row_blocks
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._kernels import Settings
-from skml_ext.art._network import WORK_PER_STEP
 from skml_ext.base import OnlineClassifier, require_fitted
 
 if TYPE_CHECKING:
@@ -46,6 +47,7 @@ class ArtClassifier(OnlineClassifier):
         "learning_rate": number(0, 1, above=True),
         "shuffle": BOOLEAN,
     }
+    _capabilities = Capabilities(thread_safe=True)
     _match_tracking: bool
 
     vigilance: Any
@@ -63,25 +65,26 @@ class ArtClassifier(OnlineClassifier):
     def _readout(self) -> Readout:
         raise NotImplementedError
 
-    def _vigilance_for(self, rows: Rows, Y: Array, *, first: bool) -> float:
+    def _vigilance_for(self, X: Matrix, rows: Rows, Y: Array, *, first: bool) -> float:
         return float(self.vigilance)
 
     def _settings(self, vigilance: float) -> Settings:
         numbers = vigilance, float(self.choice), float(self.learning_rate)
         return Settings(self.n_features_in_, *numbers, self._match_tracking)
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
-        self._partial_fit(X, Y, first=True)
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        self._partial_fit(X, targets, first=True)
         for network in self.artmap_.voters:
             network.trim()
 
-    def _partial_fit(self, X: Matrix, Y: Array, *, first: bool) -> None:
+    def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> None:
+        Y = targets.dense
         if first:
             self._start_model(X)
         elif self.feature_bounds is None:
             self._widen_ranges(X)
         rows = self.scaler_.transform(X)
-        self.vigilance_ = self._vigilance_for(rows, Y, first=first)
+        self.vigilance_ = self._vigilance_for(X, rows, Y, first=first)
         voters = self.artmap_.voters
         orders = [
             self.rng_.permutation(len(Y)) if self.shuffle or voter else np.arange(len(Y))
@@ -124,15 +127,11 @@ class ArtClassifier(OnlineClassifier):
         return self.scaler_.low.copy(), self.scaler_.high.copy()
 
     def _scores(self, X: Matrix) -> Array:
-        readout, scaler = self._readout(), self.scaler_
-        row_cost = 128 if scaler.sparse else self.n_features_in_ + 32
-        block_rows = min(8192, max(64, WORK_PER_STEP // (4 * self.n_prototypes_ * row_cost)))
-        return map_row_blocks(
-            lambda block: self.artmap_.scores(scaler.transform(block), readout),
-            X,
-            block_rows,
-            self.n_jobs,
-        )
+        return self.artmap_.scores(self.scaler_.transform(X), self._readout())
+
+    def _row_cost(self) -> RowCost:
+        per_box = 128 if self.scaler_.sparse else self.n_features_in_ + 32
+        return RowCost(self.n_prototypes_ * per_box, self.n_labels_)
 
     def _rule_book(self, feature_names: Any, label_names: Any) -> "RuleBook":
         from skml_ext.art._rules import RuleBook
@@ -189,4 +188,4 @@ class ArtClassifier(OnlineClassifier):
 
         X = self._checked(X)
         book = self._rule_book(feature_names, label_names)
-        return Explanation(book, X, self._readout(), *self._predict_with_scores(X))
+        return Explanation(book, X, self._readout(), *self._in_blocks(self._answer, X))

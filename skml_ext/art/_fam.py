@@ -2,12 +2,14 @@
 
 from typing import Any
 
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._base import ArtClassifier
 from skml_ext.art._kernels import WINNER_RULE
 
 
+@stored("FAM")
 class FAM(ArtClassifier):
     """Fuzzy ARTMAP (Carpenter et al., 1992), with each label set as a class.
 
@@ -47,6 +49,7 @@ class FAM(ArtClassifier):
         learning_rate: float = 1.0,
         shuffle: bool = True,
         feature_bounds: Any = None,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -57,6 +60,7 @@ class FAM(ArtClassifier):
         self.learning_rate = learning_rate
         self.shuffle = shuffle
         self.feature_bounds = feature_bounds
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -1,12 +1,13 @@
 """Multi-label Fuzzy ARTMAP."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from skml_ext._compute.rows import Rows
 from skml_ext._core.params import integer, number, one_of
-from skml_ext._core.types import Array, Seed
+from skml_ext._core.state import stored
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art._artmap import Artmap, Readout
 from skml_ext.art._base import ArtClassifier
 from skml_ext.art._kernels import RANGE_RULE, RELATIVE_RULE
@@ -17,6 +18,7 @@ _ACTIVATION_RULES = {"range": RANGE_RULE, "relative": RELATIVE_RULE}
 _MOST_SEARCH_VOTERS = 3
 
 
+@stored("MLFAM")
 class MLFAM(ArtClassifier):
     """ML-FAM (Sapozhnikova, 2009): boxes in feature space that vote for label sets.
 
@@ -101,6 +103,7 @@ class MLFAM(ArtClassifier):
         n_voters: int = 1,
         shuffle: bool = True,
         feature_bounds: Any = None,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -116,6 +119,7 @@ class MLFAM(ArtClassifier):
         self.n_voters = n_voters
         self.shuffle = shuffle
         self.feature_bounds = feature_bounds
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -133,7 +137,7 @@ class MLFAM(ArtClassifier):
         rule = _ACTIVATION_RULES[self.activation_rule]
         return Readout(float(self.choice), rule, float(self.activation_threshold))
 
-    def _vigilance_for(self, rows: Rows, Y: Array, *, first: bool) -> float:
+    def _vigilance_for(self, X: Matrix, rows: Rows, Y: Array, *, first: bool) -> float:
         if self.vigilance != "auto":
             return float(self.vigilance)
         if not first:
@@ -148,8 +152,11 @@ class MLFAM(ArtClassifier):
             artmap.learn(fit_rows, fit_Y, orders, settings, float(self.label_vigilance))
             return artmap.scores(held, self._readout())
 
-        chosen = choose_vigilance(fit_and_score, rows, Y, self.n_features_in_, seed, self.n_jobs)
+        chosen = choose_vigilance(fit_and_score, X, rows, Y, seed, self.n_jobs)
         return _PAPER_VIGILANCE if chosen is None else chosen
+
+    def _with_choices_fixed(self) -> Self:
+        return super()._with_choices_fixed().set_params(vigilance=self.vigilance_)
 
     def _decide(self, scores: Array) -> Array:
         return scores > self.label_threshold * scores.max(axis=1, keepdims=True)

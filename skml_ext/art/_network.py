@@ -2,13 +2,14 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Self, TypeVar
 
 import numpy as np
 
-from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values
+from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, with_padding
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
 from skml_ext._core.memory import require_memory
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
 from skml_ext.art._kernels import NONE, Prototypes, Search, Settings, Sides, SparseExtents
@@ -68,8 +69,16 @@ class Network(ABC):
         self._search = _empty(Search, np.int64, np.float64, np.float64)
         self._index: Any = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        return {k: v for k, v in vars(self).items() if k not in ("_search", "_index")}
+    def _state(self) -> dict[str, Any]:
+        prototypes = tuple(column[: self.count] for column in self.prototypes)
+        return {"n_features": self.n_features, "prototypes": prototypes, "newest": self._newest}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        network = cls(state["n_features"])
+        network.prototypes, network._newest = Prototypes(*state["prototypes"]), state["newest"]
+        network.count = len(network.prototypes.node)
+        return network
 
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
@@ -146,10 +155,20 @@ class Network(ABC):
     def _fill_spans(self, rows: Any, first: int, spans: Array) -> None: ...
 
 
+@stored("dense_boxes")
 class DenseNetwork(Network):
     def __init__(self, n_features: int) -> None:
         super().__init__(n_features)
         self._boxes = aligned_zeros(0, 2, padded(n_features))
+
+    def _state(self) -> dict[str, Any]:
+        return {**super()._state(), "boxes": self._boxes[: self.count, :, : self.n_features]}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        network = super()._from_state(state)
+        network._boxes = with_padding(state["boxes"].reshape(network.count, 2, network.n_features))
+        return network
 
     def _learn_step(
         self, rows: Array, order: Array, nodes: Array, settings: Settings, winners: Array
@@ -188,6 +207,7 @@ class DenseNetwork(Network):
         kernels.dense_spans(rows, first, self._index[1], spans)
 
 
+@stored("sparse_boxes")
 class SparseNetwork(Network):
     """Stores only the sides that some row has moved off zero: at most one per non-zero of X."""
 
@@ -203,9 +223,17 @@ class SparseNetwork(Network):
         self._shared = np.zeros(0)
         self._by_prototype: tuple[Array, Array] | None = None
 
-    def __getstate__(self) -> dict[str, Any]:
-        caches = "_table", "_shared", "_by_prototype"
-        return {k: v for k, v in super().__getstate__().items() if k not in caches}
+    def _state(self) -> dict[str, Any]:
+        sides = tuple(column[: self._n_sides] for column in self._sides)
+        extents = tuple(column[: self.count] for column in self._extents)
+        return {**super()._state(), "sides": sides, "extents": extents}
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        network = super()._from_state(state)
+        network._sides, network._extents = Sides(*state["sides"]), SparseExtents(*state["extents"])
+        network._n_sides = len(network._sides.feature)
+        return network
 
     def _learn_step(
         self, rows: SparseRows, order: Array, nodes: Array, settings: Settings, winners: Array

@@ -8,7 +8,7 @@ import scipy.sparse as sp
 from skml_ext._compute.rows import Rows, SparseRows, take_rows
 from skml_ext._core.holdout import holdout_splits, rows_worth
 from skml_ext._core.threads import map_in_threads
-from skml_ext._core.types import Array
+from skml_ext._core.types import Array, Matrix
 from skml_ext.metrics import average_precision
 
 # The largest box allowed, in typical distances between two rows. A grid of vigilances would not
@@ -30,15 +30,15 @@ def typical_distance(rows: Rows, pairs: tuple[Array, Array], n_features: int) ->
 
 def choose_vigilance(
     fit_and_score: Callable[[float, Rows, Array, Rows], Array],
+    X: Matrix,
     rows: Rows,
     Y: Array,
-    n_features: int,
     seed: int,
     n_jobs: int | None,
 ) -> float | None:
     """The vigilance with the best held-out average precision, or None for a single row."""
-    enough = rows_worth(1200, Y.shape[1])
-    splits = holdout_splits(len(Y), seed, n_folds=5, enough_held_out=enough, most_rows=10_000)
+    enough, n_features = rows_worth(1200, Y.shape[1]), X.shape[1]
+    splits = holdout_splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=10_000)
     if not splits:
         return None
     sample = np.concatenate(splits[0])[:1000]

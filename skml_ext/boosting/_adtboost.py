@@ -1,8 +1,10 @@
 """ADTBoost.MH."""
 
+from skml_ext._core.state import stored
 from skml_ext.boosting._base import RuleBooster
 
 
+@stored("ADTBoost")
 class ADTBoost(RuleBooster):
     """ADTBoost.MH (De Comité, Gilleron and Tommasi, 2003): an alternating decision tree.
 
@@ -33,7 +35,15 @@ class ADTBoost(RuleBooster):
 
     _nests = True
 
-    def __init__(self, n_rounds: int = 50, *, n_jobs: int | None = None, verbose: int = 0) -> None:
+    def __init__(
+        self,
+        n_rounds: int = 50,
+        *,
+        threshold: float | str = "method",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
         self.n_rounds = n_rounds
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -10,7 +10,9 @@ from skml_ext._compute.simd import padded
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import integer
 from skml_ext._core.progress import Progress
-from skml_ext._core.threads import Crew, map_row_blocks
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost, ThreadTeam
 from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import _kernels
@@ -21,14 +23,13 @@ from skml_ext.thresholds import squash
 
 _SORTING_BYTES_PER_VALUE = 64
 _REGION_BYTES_PER_VALUE = 8
-_BLOCK_SCORES = 2**16
-_THREADS_FROM_ADDITIONS = 2**27
 
 
 class RuleBooster(MultiLabelClassifier):
     """A sum of rules, each under the root or, if `_nests`, under any earlier rule's outcome."""
 
     _rules = {"n_rounds": integer(1)}
+    _capabilities = Capabilities(thread_safe=True)
     _nests: bool
 
     n_rounds: int
@@ -52,15 +53,16 @@ class RuleBooster(MultiLabelClassifier):
         rules = self.parents_, self.features_, self.thresholds_, self.outputs_
         return format_rules(*rules, names[0], names[1], max_labels)
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         self._require_memory(X, Y)
         self.parents_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.features_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.thresholds_ = np.zeros(self.n_rounds)
         self.outputs_ = np.zeros((2 * int(self.n_rounds) + 1, self.n_labels_))
         columns = Columns(X)
-        with Crew(self.n_jobs) as crew:
-            self._boost(columns, Booster(columns, Y, crew))
+        with ThreadTeam(self.n_jobs) as team:
+            self._boost(columns, Booster(columns, Y, team))
 
     def _boost(self, columns: Columns, booster: Booster) -> None:
         everyone = np.arange(columns.n_rows)
@@ -99,17 +101,17 @@ class RuleBooster(MultiLabelClassifier):
             "Lower n_rounds, or use fewer rows or features.",
         )
 
-    def _scores(self, X: Matrix) -> Array:
+    def _margins(self, X: Matrix) -> Array:
         used, columns = np.unique(self.features_, return_inverse=True)
         rules = frozen(self.parents_), columns, frozen(self.thresholds_), frozen(self.outputs_)
+        values = X[:, used].toarray() if sp.issparse(X) else X.take(used, axis=1)
+        margins = np.tile(self.outputs_[0], (len(values), 1))
+        _kernels.add_rules(values, *rules, margins)
+        return margins
 
-        def score(block: Matrix) -> Array:
-            values = block[:, used].toarray() if sp.issparse(block) else block.take(used, axis=1)
-            margins = np.tile(self.outputs_[0], (len(values), 1))
-            _kernels.add_rules(values, *rules, margins)
-            # A margin estimates half the log-odds.
-            return squash(margins, slope=2)
+    def _squash(self, margins: Array) -> Array:
+        # A margin estimates half the log-odds.
+        return squash(margins, slope=2)
 
-        block_rows = max(64, min(512, _BLOCK_SCORES // self.n_labels_))
-        is_large = X.shape[0] * self.outputs_.size >= _THREADS_FROM_ADDITIONS
-        return map_row_blocks(score, X, block_rows, self.n_jobs if is_large else 1)
+    def _row_cost(self) -> RowCost:
+        return RowCost(self.outputs_.size, len(self.features_) + 4 * self.n_labels_)

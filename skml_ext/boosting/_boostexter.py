@@ -1,8 +1,10 @@
 """BoosTexter."""
 
+from skml_ext._core.state import stored
 from skml_ext.boosting._base import RuleBooster
 
 
+@stored("BoosTexter")
 class BoosTexter(RuleBooster):
     """BoosTexter (Schapire and Singer, 2000): real AdaBoost.MH over stumps shared by all labels.
 
@@ -36,7 +38,15 @@ class BoosTexter(RuleBooster):
 
     _nests = False
 
-    def __init__(self, n_rounds: int = 500, *, n_jobs: int | None = None, verbose: int = 0) -> None:
+    def __init__(
+        self,
+        n_rounds: int = 500,
+        *,
+        threshold: float | str = "method",
+        n_jobs: int | None = None,
+        verbose: int = 0,
+    ) -> None:
         self.n_rounds = n_rounds
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose

@@ -5,14 +5,14 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
-from skml_ext._core.threads import Crew
+from skml_ext._core.threads import ThreadTeam, jobs_for
 from skml_ext._core.types import Array
 from skml_ext.boosting import _kernels
 from skml_ext.boosting._columns import Columns
 from skml_ext.boosting._kernels import Blocks, Sweeps
 
 # Below this many vector additions, handing a search to threads takes longer than it saves.
-_THREADS_FROM = 2**19
+_WORK_PER_VALUE = 128
 
 
 class Stump(NamedTuple):
@@ -51,15 +51,15 @@ class Region:
 class Booster:
     """The weights of real AdaBoost.MH, and the two things done with them: search and update."""
 
-    def __init__(self, columns: Columns, Y: Array, crew: Crew) -> None:
+    def __init__(self, columns: Columns, Y: Array, team: ThreadTeam) -> None:
         n_rows, self._n_labels = Y.shape
-        self._columns, self._crew = columns, crew
+        self._columns, self._team = columns, team
         self._smoothing = 1 / Y.size
         self._weights = aligned_zeros(padded(self._n_labels) // LANES, n_rows, LANES)
         for panel, start in zip(self._weights, range(0, self._n_labels, LANES), strict=True):
             labels = Y[:, start : start + LANES]
             panel[:, : labels.shape[1]] = np.where(labels, self._smoothing, -self._smoothing)
-        self._shares = aligned_zeros(crew.size, n_rows, LANES)
+        self._shares = aligned_zeros(team.size, n_rows, LANES)
 
     def search(self, regions: list[Region]) -> tuple[int, Stump]:
         """The region and the stump in it with the least Z. The first of equals wins."""
@@ -96,15 +96,15 @@ class Booster:
         starts = region.sweeps.starts
         given = self._weights, region.rows, totals.astype(np.float32), region.sweeps, region.blocks
         bounds = np.zeros(len(region.blocks.first))
-        if self._crew.size == 1 or starts[-1] * len(self._weights) < _THREADS_FROM:
+        if jobs_for(_WORK_PER_VALUE * starts[-1] * len(self._weights), self._team.size) == 1:
             _kernels.bound_gains(*given, 0, len(starts) - 1, self._shares[0], bounds)
         else:
-            edges = np.searchsorted(starts, np.linspace(0, starts[-1], self._crew.size + 1))
+            edges = np.searchsorted(starts, np.linspace(0, starts[-1], self._team.size + 1))
 
             def bound(job: int) -> None:
                 _kernels.bound_gains(*given, edges[job], edges[job + 1], self._shares[job], bounds)
 
-            self._crew.share(bound, range(self._crew.size))
+            self._team.share(bound, range(self._team.size))
         return _kernels.best_cut(*given, bounds, to_beat)
 
     def _stump(self, region: Region, entry: int) -> Stump:

@@ -8,9 +8,9 @@ from sklearn.utils import Tags
 
 from skml_ext._compute.jit import frozen, kernel
 from skml_ext._compute.scaling import ColumnSummary
-from skml_ext._core.foreign import dense
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Matrix
-from skml_ext._core.validation import check_features
+from skml_ext._core.validation import check_features, dense
 
 _MOST_KNOTS = 128
 _MOST_ROWS = 8192
@@ -26,6 +26,7 @@ def _sample(X: Matrix) -> Array:
     return dense(X[np.linspace(0, X.shape[0] - 1, min(X.shape[0], _MOST_ROWS)).astype(int)])
 
 
+@stored("rank_scaler")
 class RankScaler(TransformerMixin, BaseEstimator):
     """Spread each feature evenly over [0, 1], so that a long tail does not squash the rest.
 

@@ -8,6 +8,7 @@ from sklearn.pipeline import Pipeline
 from skml_ext._compute.scaling import summarise_columns
 from skml_ext._core.types import Array, Matrix
 from skml_ext.art import MLFAM
+from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import BoosTexter
 from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter
 from skml_ext.neural import MaxLDBP
@@ -50,12 +51,9 @@ def recommended_members(X: Matrix, Y: Array, n_jobs: int | None) -> dict[str, An
     return members
 
 
-def settled(model: Any) -> Any:
+def with_choices_fixed(model: Any) -> Any:
     """An unfitted copy that takes over what `model` searched for, and so fits much sooner."""
-    copy = clone(model)
-    fitted, final = (m[-1] if isinstance(m, Pipeline) else m for m in (model, copy))
-    if isinstance(fitted, MaxLDBP):
-        final.set_params(alpha=fitted.alpha_)
-    elif isinstance(fitted, MLFAM):
-        final.set_params(vigilance=fitted.vigilance_)
-    return copy
+    if isinstance(model, Pipeline):
+        name, final = model.steps[-1]
+        return clone(model).set_params(**{name: with_choices_fixed(final)})
+    return model._with_choices_fixed() if isinstance(model, MultiLabelClassifier) else clone(model)

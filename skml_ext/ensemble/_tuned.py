@@ -1,19 +1,28 @@
 """Tune the cut between predicted and other labels."""
 
 from collections.abc import Callable
+from copy import deepcopy
+from dataclasses import replace
 from numbers import Integral
 from typing import Any
 
 import numpy as np
+from sklearn.base import clone
+from sklearn.utils.validation import check_is_fitted
 
-from skml_ext._core.holdout import holdout_splits
+from skml_ext._core.foreign import capabilities, fit_any, label_scores, steps_of
+from skml_ext._core.holdout import HeldOut, Split, gather
 from skml_ext._core.params import ESTIMATOR, Rule, integer, one_of
 from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
 from skml_ext._core.threads import run_members
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
-from skml_ext.ensemble._cuts import Gain, cardinality_cut, global_cut, label_cuts
+from skml_ext.base import held_out_scores
+from skml_ext.ensemble._base import Wrapper
 from skml_ext.metrics import METRICS
+from skml_ext.thresholds import learn_cut
 
 _ON_LABELS = {name: m.function for name, m in METRICS.items() if not m.needs_scores}
 _ON_SCORES = [m.function for m in METRICS.values() if m.needs_scores]
@@ -21,6 +30,7 @@ _SPLITTER = Rule("a splitter", lambda cv: hasattr(cv, "get_n_splits"))
 _SPLITS = Rule("a list of (train, test) rows", lambda cv: isinstance(cv, list) and len(cv) > 0)
 
 
+@stored("TunedThreshold")
 class TunedThreshold(Wrapper):
     """Predict with the threshold that does best on a metric, judged on out-of-fold scores.
 
@@ -62,7 +72,7 @@ class TunedThreshold(Wrapper):
         "metric": one_of(*_ON_LABELS)
         | Rule("a function of predicted labels", lambda m: callable(m) and m not in _ON_SCORES),
         "strategy": one_of("auto", "global", "per_label", "cardinality"),
-        "cv": integer(2) | _SPLITTER | _SPLITS,
+        "cv": integer(2) | _SPLITTER | _SPLITS | one_of("prefit"),
     }
 
     def __init__(
@@ -72,6 +82,7 @@ class TunedThreshold(Wrapper):
         *,
         strategy: str = "auto",
         cv: Any = 5,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -80,43 +91,59 @@ class TunedThreshold(Wrapper):
         self.metric = metric
         self.strategy = strategy
         self.cv = cv
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
-        split_seed, seed = draw_seeds(self.random_state, 2)
-        gain, splits = self._gain(Y), self._splits(X, Y, split_seed)
-        self.estimator_ = fit_member(self._seeded(self.estimator, seed), X, Y)
+    def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        if isinstance(self.cv, str):
+            check_is_fitted(self.estimator)
+            self.estimator_ = deepcopy(self.estimator)
+            self._require_its_labels()
+            held_out = HeldOut(self._in_blocks(self._scores, X), targets, np.arange(len(targets)))
+        else:
+            held_out = self._cross_validate(X, targets)
         self.thresholds_ = np.full(self.n_labels_, 0.5)
-        if splits:
-            jobs = [(self._seeded(self.estimator, seed), X, Y, split) for split in splits]
-            scores = np.vstack(run_members(self, held_out_scores, jobs, "fold"))
-            truth = Y[np.concatenate([held for _, held in splits])]
-            self.thresholds_[:] = self._cuts(scores, truth, gain)
+        if held_out is not None:
+            aim = next((n for n, f in _ON_LABELS.items() if self.metric in (n, f)), self.metric)
+            cut = learn_cut(held_out.outputs, held_out.targets, aim, strategy=self.strategy)
+            self.thresholds_[:] = cut.thresholds
+        return held_out
 
-    def _splits(self, X: Matrix, Y: Array, seed: int) -> list[tuple[Array, Array]]:
+    def _require_its_labels(self) -> None:
+        ours, its = (
+            getattr(m, "label_names_", None) for m in (self, steps_of(self.estimator_)[-1])
+        )
+        if ours is not None and its is not None and list(ours) != list(its):
+            raise ValueError(f"y has columns {list(ours)}, but the estimator has {list(its)}.")
+
+    def _cross_validate(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        split_seed, seed = draw_seeds(self.random_state, 2)
+        splits, member = self._folds(X, targets, split_seed), self._seeded(self.estimator, seed)
+        self.estimator_ = fit_any(clone(member), X, targets)
+        folds = run_members(
+            self, held_out_scores, [(member, X, targets, [s]) for s in splits], "fold"
+        )
+        return gather([fold.outputs for fold in folds if fold], targets, splits)
+
+    def _folds(self, X: Matrix, targets: Targets, seed: int) -> list[Split]:
         if isinstance(self.cv, Integral):
-            n = len(Y)
-            return holdout_splits(n, seed, n_folds=int(self.cv), enough_held_out=2 * n, most_rows=n)
-        return list(self.cv if isinstance(self.cv, list) else self.cv.split(X, Y))
+            n = len(targets)
+            return self._splits(X, seed, n_folds=int(self.cv), enough_held_out=2 * n, most_rows=n)
+        return list(self.cv if isinstance(self.cv, list) else self.cv.split(X, targets.dense))
 
-    def _gain(self, Y: Array) -> Gain:
-        function = _ON_LABELS[self.metric] if isinstance(self.metric, str) else self.metric
-        sign = -1 if function(Y, Y) < function(Y, 1 - Y) else 1
-        return lambda truth, predicted: sign * function(truth, predicted.view(np.uint8))
-
-    def _cuts(self, scores: Array, Y: Array, gain: Gain) -> float | Array:
-        name = next((n for n, f in _ON_LABELS.items() if self.metric in (n, f)), "")
-        is_macro = name.endswith("_macro")
-        if self.strategy == "cardinality":
-            return cardinality_cut(scores, Y)
-        if self.strategy == "per_label" or (self.strategy == "auto" and is_macro):
-            return label_cuts(scores, Y, gain, separable=is_macro or name == "hamming_loss")
-        return global_cut(scores, Y, gain)
+    @property
+    def _capabilities(self) -> Capabilities:  # type: ignore[override]
+        takes = (
+            capabilities(self.estimator) if ESTIMATOR.accepts(self.estimator) else Capabilities()
+        )
+        if isinstance(self.cv, str):
+            return replace(takes, unknown_labels=True, sample_weight=True, sparse_labels=False)
+        return replace(takes, sparse_labels=False)
 
     def _scores(self, X: Matrix) -> Array:
-        return member_scores(self.estimator_, X, self.n_labels_)
+        return label_scores(self.estimator_, X, self.n_labels_)
 
     def _decide(self, scores: Array) -> Array:
         return scores >= self.thresholds_

@@ -1,26 +1,33 @@
 """Average the scores of several multi-label estimators."""
 
 from collections.abc import Mapping
+from functools import reduce
+from operator import and_
 from typing import Any, Self
 
 import numpy as np
 from scipy.optimize import nnls
 
+from skml_ext._core.foreign import capabilities, fit_any, label_scores
 from skml_ext._core.holdout import holdout_splits, rows_worth
 from skml_ext._core.params import ESTIMATOR, number
 from skml_ext._core.seeds import draw_seeds
-from skml_ext._core.threads import map_row_blocks, run_members
+from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost, run_members
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features
-from skml_ext.ensemble._base import Wrapper, fit_member, held_out_scores, member_scores
-from skml_ext.ensemble._recommended import recommended_members, settled
+from skml_ext.base import held_out_scores
+from skml_ext.ensemble._base import Wrapper
+from skml_ext.ensemble._recommended import recommended_members, with_choices_fixed
 
 # Pulls fitted weights towards equal ones, as a share of the members' mean squared error, and
 # more firmly when few rows are held out.
 _LEAST_SHRINKAGE, _SHRINKAGE_ROWS = 0.02, 20
-_BLOCK_ROWS = 1024
 
 
+@stored("SoftVoting")
 class SoftVoting(Wrapper):
     """The weighted mean of several estimators' scores. A label is predicted above 0.5.
 
@@ -61,12 +68,14 @@ class SoftVoting(Wrapper):
         estimators: Any = None,
         *,
         weights: Any = None,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.estimators = estimators
         self.weights = weights
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -109,7 +118,8 @@ class SoftVoting(Wrapper):
             return check_features(self, X, reset=reset)
         return super()._check_features(X, reset=reset)
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         named = recommended_members(X, Y, self.n_jobs) if self.estimators is None else self._named()
         if not named:
             raise ValueError(
@@ -118,8 +128,8 @@ class SoftVoting(Wrapper):
             )
         weights = self._given_weights(len(named))
         split_seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
-        splits = _weighing_splits(Y, split_seed) if weights is None else []
-        jobs = [(member, X, Y, splits) for member in map(self._seeded, named.values(), seeds)]
+        splits = _weighing_splits(X, Y, split_seed) if weights is None else []
+        jobs = [(member, X, targets, splits) for member in map(self._seeded, named.values(), seeds)]
         models, errors = zip(*run_members(self, _fit_and_test, jobs, "member"), strict=True)
         self.estimators_ = list(models)
         self.named_estimators_ = dict(zip(named, models, strict=True))
@@ -144,29 +154,32 @@ class SoftVoting(Wrapper):
         return np.array(weights, dtype=float)
 
     def _scores(self, X: Matrix) -> Array:
-        if self.estimators is None:
-            return map_row_blocks(self._mean_scores, X, _BLOCK_ROWS, self.n_jobs)
-        # Other members may not be safe to share between threads.
-        return self._mean_scores(X)
-
-    def _mean_scores(self, X: Matrix) -> Array:
         pairs = zip(self.weights_, self.estimators_, strict=True)
-        total = sum(w * member_scores(model, X, self.n_labels_) for w, model in pairs if w > 0)
+        total = sum(w * label_scores(model, X, self.n_labels_) for w, model in pairs if w > 0)
         return np.clip(total, 0, 1)
 
+    def _row_cost(self) -> RowCost:
+        return RowCost(2**18, self.n_labels_)
 
-def _weighing_splits(Y: Array, seed: int) -> list[tuple[Array, Array]]:
+    @property
+    def _capabilities(self) -> Capabilities:  # type: ignore[override]
+        if not (members := self._named().values()):
+            return Capabilities(thread_safe=True)
+        return reduce(and_, map(capabilities, members))
+
+
+def _weighing_splits(X: Matrix, Y: Array, seed: int) -> list[tuple[Array, Array]]:
     enough = rows_worth(700, Y.shape[1])
-    return holdout_splits(len(Y), seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
+    return holdout_splits(X, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
 
 
 def _fit_and_test(
-    member: Any, X: Matrix, Y: Array, splits: list[tuple[Array, Array]]
+    member: Any, X: Matrix, targets: Targets, splits: list[tuple[Array, Array]]
 ) -> tuple[Any, Array]:
     """The member fitted on all rows, and the errors of its copies on the rows held out."""
-    model = fit_member(member, X, Y)
-    errors = [held_out_scores(settled(model), X, Y, split) - Y[split[1]] for split in splits]
-    return model, np.vstack([np.empty((0, Y.shape[1])), *errors])
+    model = fit_any(member, X, targets)
+    held_out = held_out_scores(with_choices_fixed(model), X, targets, splits)
+    return model, held_out.outputs - held_out.targets.dense if held_out else np.empty(0)
 
 
 def least_squares_weights(errors: Array, shrinkage: float) -> Array:

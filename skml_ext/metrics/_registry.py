@@ -8,8 +8,9 @@ from typing import Any, Self
 
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skml_ext._core.foreign import dense, raw_scores
+from skml_ext._core.foreign import raw_scores
 from skml_ext._core.targets import check_targets
+from skml_ext._core.validation import dense
 from skml_ext.metrics._inputs import column_order
 from skml_ext.metrics._scores import (
     DEFAULT_K,

@@ -9,7 +9,9 @@ from skml_ext._compute.space import SCALE_RULE, Space
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import integer, number
 from skml_ext._core.progress import Progress
-from skml_ext._core.threads import map_in_threads, map_row_blocks
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost, jobs_for, map_in_threads
 from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neighbors import _kernels
@@ -39,13 +41,15 @@ class NeighborCountClassifier(MultiLabelClassifier):
     """A subclass learns from the training rows' counts, and turns new counts into scores."""
 
     _rules = {"k": integer(1), "s": number(0, 1e100, above=True), "scale": SCALE_RULE}
+    _capabilities = Capabilities(thread_safe=True)
 
     k: int
     s: float
     scale: bool | str
     n_jobs: int | None
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         n_rows, n_labels = Y.shape
         self.k_, self.s_ = min(int(self.k), n_rows - 1), float(self.s)
         require_memory(
@@ -71,7 +75,7 @@ class NeighborCountClassifier(MultiLabelClassifier):
 
     def _training_counts(self) -> Array:
         counts = np.empty(self.labels_.shape, dtype=np.int32)
-        n_rows, step = len(counts), self.space_.block_rows
+        n_rows, step = len(counts), self._row_cost().block_rows
 
         def fill(start: int) -> int:
             own = np.arange(start, min(start + step, n_rows))
@@ -79,7 +83,8 @@ class NeighborCountClassifier(MultiLabelClassifier):
             return start + len(own)
 
         progress = Progress(self, "row", n_rows)
-        for done in map_in_threads(fill, range(0, n_rows, step), self._jobs_for(n_rows)):
+        n_jobs = jobs_for(n_rows * self._row_cost().work, self.n_jobs)
+        for done in map_in_threads(fill, range(0, n_rows, step), n_jobs):
             progress.update(done)
         return counts
 
@@ -90,13 +95,10 @@ class NeighborCountClassifier(MultiLabelClassifier):
         return counts
 
     def _scores(self, X: Matrix) -> Array:
-        def score(block: Matrix) -> Array:
-            return self._score_counts(self._count(self.space_.scaler.transform(block)))
+        return self._score_counts(self._count(self.space_.scaler.transform(X)))
 
-        return map_row_blocks(score, X, self.space_.block_rows, self._jobs_for(X.shape[0]))
-
-    def _jobs_for(self, n_rows: int) -> int | None:
-        return self.space_.jobs_for(n_rows, self.n_jobs)
+    def _row_cost(self) -> RowCost:
+        return self.space_.row_cost
 
     def _posterior(self, tallies: Array, n_outcomes: int) -> Array:
         """P(label | evidence), from how many rows without and with it showed that evidence.

@@ -4,11 +4,13 @@ import numpy as np
 
 from skml_ext._compute.jit import frozen
 from skml_ext._core.params import integer
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
 
 
+@stored("DMLkNN")
 class DMLkNN(NeighborCountClassifier):
     """DML-kNN (Younes, Abdallah and Denœux, 2008): ML-kNN that heeds the other labels' counts.
 
@@ -47,6 +49,7 @@ class DMLkNN(NeighborCountClassifier):
         *,
         s: float = 1.0,
         scale: bool | str = "auto",
+        threshold: float | str = "method",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -54,6 +57,7 @@ class DMLkNN(NeighborCountClassifier):
         self.delta = delta
         self.s = s
         self.scale = scale
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -2,11 +2,13 @@
 
 import numpy as np
 
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
 
 
+@stored("MLkNN")
 class MLkNN(NeighborCountClassifier):
     """ML-kNN (Zhang and Zhou, 2007): Bayes' rule on how many neighbours have each label.
 
@@ -49,12 +51,14 @@ class MLkNN(NeighborCountClassifier):
         s: float = 1.0,
         *,
         scale: bool | str = "auto",
+        threshold: float | str = "method",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.k = k
         self.s = s
         self.scale = scale
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose
 

@@ -8,10 +8,10 @@ import numpy as np
 
 from skml_ext._core.holdout import holdout_splits, rows_worth
 from skml_ext._core.threads import map_in_threads
-from skml_ext._core.types import Array
+from skml_ext._core.types import Array, Matrix
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
-from skml_ext.neural._network import Problem
+from skml_ext.neural._network import Objective
 
 _MOST_HALVINGS = 14
 MOST_STEPS = _MOST_HALVINGS + 2
@@ -26,8 +26,10 @@ _PATH_CORRECTION = 0.8
 class _Fold:
     """A network that follows the path on some rows, and is judged on the others."""
 
-    def __init__(self, problem: Problem, split: tuple[Array, Array], seed: Sequence[int]) -> None:
-        self.fit, self.held = map(problem.subset, split)
+    def __init__(
+        self, objective: Objective, split: tuple[Array, Array], seed: Sequence[int]
+    ) -> None:
+        self.fit, self.held = map(objective.subset, split)
         self.network = self.fit.new_network(np.random.default_rng(seed))
         self._best = self.network.weights.copy()
         self._jolt = 0.5 * self.network.weights
@@ -61,18 +63,19 @@ def unsearched_alpha(n_rows: int) -> float:
 
 
 def choose_alpha(
-    problems: Sequence[Problem],
+    objectives: Sequence[Objective],
+    X: Matrix,
     seed: int,
     n_jobs: int | None = None,
     report: Callable[[int, float, float], None] = lambda step, alpha, error: None,
 ) -> float:
-    """The one alpha with the least held-out error over `problems`, which share their rows."""
-    n_rows, n_outputs = problems[0].Y.shape
-    enough = rows_worth(1500 // len(problems), n_outputs)
-    splits = holdout_splits(n_rows, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
+    """The one alpha with the least held-out error over `objectives`, which share their rows."""
+    n_rows, n_outputs = objectives[0].Y.shape
+    enough = rows_worth(1500 // len(objectives), n_outputs)
+    splits = holdout_splits(X, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
     folds = [
-        _Fold(problem, split, (seed, p, s))
-        for p, problem in enumerate(problems)
+        _Fold(objective, split, (seed, p, s))
+        for p, objective in enumerate(objectives)
         for s, split in enumerate(splits)
     ]
     top = max((fold.pull() for fold in folds), default=0.0)

@@ -3,15 +3,18 @@
 import numpy as np
 
 from skml_ext._core.params import number
+from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.neural import _solvers as solvers
-from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork, confidence
+from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._kernels import Loss
-from skml_ext.neural._network import Network, Problem
+from skml_ext.neural._network import Objective, Perceptron
 from skml_ext.thresholds import LinearThreshold
 
 
+@stored("SBP")
 class SBP(MultiLabelNetwork):
     """Standard back-propagation: squared error, a constant η, and an update after every row.
 
@@ -27,6 +30,7 @@ class SBP(MultiLabelNetwork):
         learning_rate_init: float = 0.01,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -36,15 +40,19 @@ class SBP(MultiLabelNetwork):
         self.learning_rate_init = learning_rate_init
         self.max_iter = max_iter
         self.tol = tol
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
+    def _descend(
+        self, objective: Objective, network: Perceptron, alpha: float, curve: Curve
+    ) -> None:
         rate = float(self.learning_rate_init)
-        solvers.constant_sgd(problem, network, alpha, rate, self.rng_, curve)
+        solvers.constant_sgd(objective, network, alpha, rate, self.rng_, curve)
 
 
+@stored("ABP")
 class ABP(SBP):
     """Adaptive back-propagation (Vogl et al., 1988): one update an epoch, with momentum.
 
@@ -70,6 +78,7 @@ class ABP(SBP):
         momentum: float = 0.9,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -80,17 +89,21 @@ class ABP(SBP):
             learning_rate_init=learning_rate_init,
             max_iter=max_iter,
             tol=tol,
+            threshold=threshold,
             random_state=random_state,
             n_jobs=n_jobs,
             verbose=verbose,
         )
         self.momentum = momentum
 
-    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
+    def _descend(
+        self, objective: Objective, network: Perceptron, alpha: float, curve: Curve
+    ) -> None:
         rate, momentum = float(self.learning_rate_init), float(self.momentum)
-        solvers.vogl(problem, network, alpha, rate, momentum, curve)
+        solvers.vogl(objective, network, alpha, rate, momentum, curve)
 
 
+@stored("BPMLL")
 class BPMLL(SBP):
     """BP-MLL (Zhang and Zhou, 2006): a pairwise ranking loss and a learned threshold.
 
@@ -120,6 +133,7 @@ class BPMLL(SBP):
         learning_rate_init: float = 0.05,
         max_iter: int = 200,
         tol: float = 0.0,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -130,6 +144,7 @@ class BPMLL(SBP):
             learning_rate_init=learning_rate_init,
             max_iter=max_iter,
             tol=tol,
+            threshold=threshold,
             random_state=random_state,
             n_jobs=n_jobs,
             verbose=verbose,
@@ -141,9 +156,10 @@ class BPMLL(SBP):
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
         return min(256, max(8, round(n_features / 5)))
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
-        self._train(X, Y)
-        self.threshold_ = LinearThreshold.learn(self._outputs(X, np.tanh), Y)
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        self._train(X, targets.dense)
+        outputs = self._in_blocks(lambda rows: np.tanh(self._sums(rows)), X)
+        self.threshold_ = LinearThreshold.learn(outputs, targets.dense)
 
-    def _confidence(self, sums: Array) -> Array:
-        return confidence(self.threshold_.margins(np.tanh(sums)))
+    def _margins(self, X: Matrix) -> Array:
+        return self.threshold_.margins(np.tanh(self._sums(X)))

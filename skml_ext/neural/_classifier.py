@@ -10,7 +10,11 @@ from sklearn.utils import Tags, assert_all_finite, column_or_1d
 from sklearn.utils.multiclass import check_classification_targets
 
 from skml_ext._core.memory import require_memory
+from skml_ext._core.migration import restore_old_estimator
 from skml_ext._core.params import check_params
+from skml_ext._core.state import stored
+from skml_ext._core.tags import declare
+from skml_ext._core.threads import map_row_blocks
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features
 from skml_ext.base import fresh_fit, require_fitted
@@ -18,12 +22,13 @@ from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, NetworkMixin, confidence
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
-from skml_ext.neural._network import Network, Problem
+from skml_ext.neural._network import Objective, Perceptron
 from skml_ext.neural._standardise import Moments
 
 _SIDES = np.array([-1.0, 1.0])
 
 
+@stored("NeuralClassifier")
 class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     """`MaxLDBP`'s network without the distance term, for one binary or multi-class target.
 
@@ -51,6 +56,8 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     >>> model.predict([[2], [7]]).tolist()
     ['a', 'b']
     """
+
+    __setstate__ = restore_old_estimator
 
     def __init__(
         self,
@@ -94,9 +101,11 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         X = check_features(self, X, reset=False)
         if len(self.classes_) == 1:
             return np.ones((X.shape[0], 1))
-        if len(self.classes_) == 2:
-            return self._outputs(X, lambda sums: confidence(sums * _SIDES))
-        return self._outputs(X, _shares)
+        return map_row_blocks(self._confidences, X, self._row_cost(), self.n_jobs)
+
+    def _confidences(self, X: Matrix) -> Array:
+        sums = self._sums(X)
+        return confidence(sums * _SIDES) if len(self.classes_) == 2 else _shares(sums)
 
     def predict(self, X: Any) -> Array:
         """Return each row's most likely class."""
@@ -107,8 +116,8 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         """The one L2 weight that best suits several targets of a checked X, for an ensemble."""
         self._check_params()
         rows = Moments.of(X).scaler().transform(X)
-        problems = [self._problem(rows, X.shape[1], _outputs_for(y)[1]) for y in targets]
-        return self._alpha_for(problems, seed)
+        objectives = [self._objective(rows, X.shape[1], _outputs_for(y)[1]) for y in targets]
+        return self._alpha_for(X, objectives, seed)
 
     def _check_params(self) -> None:
         check_params(self, {**NETWORK_RULES, "solver": SOLVER_RULE})
@@ -116,17 +125,17 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
         return min(128, -(-n_outputs // 16) * 16)
 
-    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
+    def _descend(
+        self, objective: Objective, network: Perceptron, alpha: float, curve: Curve
+    ) -> None:
         if self.solver == "lbfgs":
-            lbfgs(problem, network, alpha, curve)
+            lbfgs(objective, network, alpha, curve)
         else:
             rate = float(self.learning_rate_init)
-            solvers.adaptive_sgd(problem, network, alpha, rate, 1.0, self.rng_, curve)
+            solvers.adaptive_sgd(objective, network, alpha, rate, 1.0, self.rng_, curve)
 
     def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.sparse = True
-        return tags
+        return declare(super().__sklearn_tags__(), self._capabilities)
 
 
 def _shares(sums: Array) -> Array:

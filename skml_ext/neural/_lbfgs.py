@@ -12,7 +12,7 @@ from skml_ext._compute.simd import LANES, aligned_zeros, fma, load, store
 from skml_ext._core.types import Array
 from skml_ext.neural._curve import Curve, record
 from skml_ext.neural._kernels import dot, flushed, objective
-from skml_ext.neural._network import Network, Problem
+from skml_ext.neural._network import Objective, Perceptron
 
 _MEMORY = 7
 _SUFFICIENT_DECREASE = 1e-4
@@ -22,15 +22,15 @@ _MOST_FAILURES = 12
 _WORK_PER_CALL = 2**30
 
 
-def lbfgs(problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
+def lbfgs(goal: Objective, network: Perceptron, alpha: float, curve: Curve) -> None:
     """An epoch is one evaluation of E and its gradient."""
     weights, shape = network.weights, network.shape
     gradient, trial, trial_gradient = (network.spare() for _ in range(3))
     history, curvatures = aligned_zeros(2 * _MEMORY, weights.size), np.zeros((_MEMORY, 2))
     arrays = weights, gradient, trial, trial_gradient, history, curvatures
-    state = problem.error(weights, shape, alpha, gradient), 0.0, 0, _MOST_FAILURES
-    cost = problem.multiplications() + 4 * _MEMORY * weights.size
-    data = problem.rows, problem.targets, shape, problem.loss, float(alpha), problem.scratch
+    state = goal.error(weights, shape, alpha, gradient), 0.0, 0, _MOST_FAILURES
+    cost = goal.multiplications() + 4 * _MEMORY * weights.size
+    data = goal.rows, goal.targets, shape, goal.loss, float(alpha), goal.scratch
     while not curve.finished:
         table = curve.room_for(min(256, 1 + _WORK_PER_CALL // cost))
         state, n_epochs, converged = _epochs(data, arrays, state, table, curve.n_epochs, curve.rule)

@@ -3,7 +3,9 @@
 import math
 
 from skml_ext._core.params import number
-from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
+from skml_ext._core.types import Matrix, Seed
 from skml_ext.base import OnlineClassifier
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._alpha import GROWTH_WITH_ROWS, unsearched_alpha
@@ -11,7 +13,7 @@ from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, MultiLabelNetwork
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._kernels import Loss
 from skml_ext.neural._lbfgs import lbfgs
-from skml_ext.neural._network import Network, Problem
+from skml_ext.neural._network import Objective, Perceptron
 from skml_ext.neural._standardise import Moments
 
 # Online, η falls with the square root of the rows seen, counted in units of this many.
@@ -21,6 +23,7 @@ _ROWS_PER_SLOWING = 500
 _LEAST_ONLINE_SLOPE = 0.5
 
 
+@stored("MaxLDBP")
 class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
     """MaxLDBP (Liu et al., 2015): a network that widens the gap between a row's labels.
 
@@ -94,6 +97,7 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         error_ratio: float = 1.0,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -106,6 +110,7 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         self.error_ratio = error_ratio
         self.max_iter = max_iter
         self.tol = tol
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -113,27 +118,32 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
     def _loss(self) -> Loss:
         return False, float(self.distance_weight)
 
-    def _descend(self, problem: Problem, network: Network, alpha: float, curve: Curve) -> None:
+    def _descend(
+        self, objective: Objective, network: Perceptron, alpha: float, curve: Curve
+    ) -> None:
         if self.solver == "lbfgs":
-            lbfgs(problem, network, alpha, curve)
+            lbfgs(objective, network, alpha, curve)
         else:
             rate = float(self.learning_rate_init)
-            solvers.adaptive_sgd(problem, network, alpha, rate, self.error_ratio, self.rng_, curve)
+            solvers.adaptive_sgd(
+                objective, network, alpha, rate, self.error_ratio, self.rng_, curve
+            )
 
-    def _partial_fit(self, X: Matrix, Y: Array, *, first: bool) -> None:
+    def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> None:
         """One epoch on the chunk, whatever the solver.
 
         Algorithm 1 cannot judge η by one chunk's error, so η falls with the rows seen instead.
         """
+        Y = targets.dense
         if first:
-            problem = self._start_network(X, Y)
+            objective = self._start_network(X, Y)
             self.alpha_ = unsearched_alpha(len(Y)) if self.alpha == "auto" else float(self.alpha)
             self.loss_curve_ = []
             moments, scaler, alpha = self.moments_, self.scaler_, self.alpha_
         else:
             moments = self.moments_.merged(Moments.of(X, self.moments_.sparse))
             scaler = moments.scaler()
-            problem = Problem(scaler.transform(X), X.shape[1], Y, self.n_hidden_, self._loss())
+            objective = Objective(scaler.transform(X), X.shape[1], Y, self.n_hidden_, self._loss())
             growth = (moments.columns.n_rows / self.moments_.columns.n_rows) ** GROWTH_WITH_ROWS
             alpha = self.alpha_ * growth if self.alpha == "auto" else float(self.alpha)
 
@@ -141,7 +151,7 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         rate = self.learning_rate_init / math.sqrt(1 + n_seen / _ROWS_PER_SLOWING)
         network = self.network_.copy()
         order = self.rng_.permutation(len(Y))
-        error = problem.sweep(network, order, rate, alpha / n_seen, _LEAST_ONLINE_SLOPE)
+        error = objective.sweep(network, order, rate, alpha / n_seen, _LEAST_ONLINE_SLOPE)
         self._refuse_divergence(error, network)
         self.network_, self.moments_, self.scaler_, self.alpha_ = network, moments, scaler, alpha
         self.loss_curve_.append(error)

@@ -2,13 +2,14 @@
 
 import math
 from copy import copy
-from typing import Self
+from typing import Any, Self
 
 import numpy as np
 
 from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, take_rows
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
 from skml_ext._core.memory import require_memory
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 from skml_ext.neural import _kernels as kernels
 from skml_ext.neural._kernels import Loss, Shape
@@ -20,18 +21,26 @@ _WEIGHT_COPIES = 20
 _NO_GRADIENT = aligned_zeros(0, LANES)
 
 
-class Network:
+@stored("perceptron")
+class Perceptron:
     """The weights, in the kernels' layout."""
 
     def __init__(self, n_features: int, n_hidden: int, n_outputs: int) -> None:
         self.n_outputs = n_outputs
         self.shape: Shape = (n_features, n_hidden, padded(n_hidden), padded(n_outputs))
         size = (n_features + 1) * padded(n_hidden) + (n_hidden + 1) * padded(n_outputs)
-        what = (
-            f"Training {n_features:,} inputs, {n_hidden:,} hidden units and {n_outputs:,} outputs"
-        )
-        require_memory(4 * size * _WEIGHT_COPIES, what, "Use fewer features or a lower n_hidden.")
         self.weights = aligned_zeros(size // LANES, LANES)
+
+    def _state(self) -> dict[str, Any]:
+        return dict(zip(("hidden", "output"), self.layers(), strict=True))
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        hidden, output = state["hidden"], state["output"]
+        network = cls(len(hidden) - 1, hidden.shape[1], output.shape[1])
+        for layer, weights in zip(network.layers(), (hidden, output), strict=True):
+            layer[:] = weights
+        return network
 
     def spare(self) -> Array:
         """A zeroed array shaped like the weights."""
@@ -62,7 +71,7 @@ class Network:
         return sums[:, : self.n_outputs]
 
 
-class Problem:
+class Objective:
     """Scaled rows, their targets and a loss: what a network is trained on or judged by."""
 
     def __init__(self, rows: Rows, n_features: int, Y: Array, n_hidden: int, loss: Loss) -> None:
@@ -92,9 +101,13 @@ class Problem:
         values = self.rows.values if isinstance(self.rows, SparseRows) else self.rows.ravel()
         return float(np.einsum("i,i", values, values)) / self.n_rows
 
-    def new_network(self, rng: np.random.Generator) -> Network:
+    def new_network(self, rng: np.random.Generator) -> Perceptron:
         """Small random weights, with output biases that already give the label frequencies."""
-        network = Network(self.n_features, self.n_hidden, self.Y.shape[1])
+        sizes = self.n_features, self.n_hidden, self.Y.shape[1]
+        size = (sizes[0] + 1) * padded(sizes[1]) + (sizes[1] + 1) * padded(sizes[2])
+        what = "Training {:,} inputs, {:,} hidden units and {:,} outputs".format(*sizes)
+        require_memory(4 * size * _WEIGHT_COPIES, what, "Use fewer features or a lower n_hidden.")
+        network = Perceptron(self.n_features, self.n_hidden, self.Y.shape[1])
         first, second = network.layers()
         for layer, fan_in in ((first, self.mean_squared_length()), (second, self.n_hidden)):
             spread = 0.5 / math.sqrt(max(fan_in, 1))
@@ -114,7 +127,7 @@ class Problem:
 
     def sweep(
         self,
-        network: Network,
+        network: Perceptron,
         order: Array,
         rate: float,
         row_alpha: float,

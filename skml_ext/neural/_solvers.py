@@ -4,28 +4,28 @@ import numpy as np
 
 from skml_ext.neural import _kernels as kernels
 from skml_ext.neural._curve import Curve
-from skml_ext.neural._network import Network, Problem
+from skml_ext.neural._network import Objective, Perceptron
 
 # The paper's a, b and φ.
 _GROWTH, _SHRINKAGE, _VOGL_RATIO = 1.05, 0.7, 1.04
 
 
 def constant_sgd(
-    problem: Problem,
-    network: Network,
+    objective: Objective,
+    network: Perceptron,
     alpha: float,
     rate: float,
     rng: np.random.Generator,
     curve: Curve,
 ) -> None:
     while not curve.finished:
-        order = rng.permutation(problem.n_rows)
-        curve.add(problem.sweep(network, order, rate, alpha / problem.n_rows))
+        order = rng.permutation(objective.n_rows)
+        curve.add(objective.sweep(network, order, rate, alpha / objective.n_rows))
 
 
 def adaptive_sgd(
-    problem: Problem,
-    network: Network,
+    objective: Objective,
+    network: Perceptron,
     alpha: float,
     rate: float,
     error_ratio: float,
@@ -34,10 +34,10 @@ def adaptive_sgd(
 ) -> None:
     """Algorithm 1: an epoch stands only if E, on the new weights, has fallen."""
     weights, kept = network.weights, network.weights.copy()
-    error = problem.error(weights, network.shape, alpha)
+    error = objective.error(weights, network.shape, alpha)
     while not curve.finished:
-        problem.sweep(network, rng.permutation(problem.n_rows), rate, alpha / problem.n_rows)
-        new_error = problem.error(weights, network.shape, alpha)
+        objective.sweep(network, rng.permutation(objective.n_rows), rate, alpha / objective.n_rows)
+        new_error = objective.error(weights, network.shape, alpha)
         if new_error < error:
             kept[:], error = weights, new_error
             rate *= _GROWTH
@@ -50,18 +50,23 @@ def adaptive_sgd(
 
 
 def vogl(
-    problem: Problem, network: Network, alpha: float, rate: float, momentum: float, curve: Curve
+    objective: Objective,
+    network: Perceptron,
+    alpha: float,
+    rate: float,
+    momentum: float,
+    curve: Curve,
 ) -> None:
     """One step an epoch, with momentum. E may rise a little, so the network keeps the best."""
     weights, gradient, trial, trial_gradient, step = (network.spare() for _ in range(5))
     weights[:] = network.weights
-    lowest = error = problem.error(weights, network.shape, alpha, gradient)
+    lowest = error = objective.error(weights, network.shape, alpha, gradient)
     while not curve.finished:
         with np.errstate(over="ignore", invalid="ignore"):
             step = momentum * step - rate * gradient
             step[abs(step) < kernels.NEGLIGIBLE] = 0
             np.add(weights, step, out=trial)
-        new_error = problem.error(trial, network.shape, alpha, trial_gradient)
+        new_error = objective.error(trial, network.shape, alpha, trial_gradient)
         if new_error <= _VOGL_RATIO * error:
             rate *= _GROWTH if new_error < error else 1
             weights, trial, gradient, trial_gradient = trial, weights, trial_gradient, gradient

@@ -7,12 +7,14 @@ import numpy as np
 from skml_ext._compute.jit import kernel
 from skml_ext._compute.rows import SparseRows
 from skml_ext._compute.scaling import ColumnSummary, Scaler, range_scaler, summarise_columns
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Matrix
 
 # Far beyond where tanh saturates, and far within float32.
 _MOST_DEVIATIONS = 1e6
 
 
+@stored("moments")
 class Moments(NamedTuple):
     """Column means and variances, in units of each column's range so that nothing overflows."""
 

@@ -1,6 +1,7 @@
 """Rank-SVM."""
 
 import warnings
+from typing import Any, Self
 
 import numpy as np
 from sklearn.exceptions import ConvergenceWarning
@@ -11,7 +12,10 @@ from skml_ext._compute.space import SCALE_RULE, Space
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import integer, number, one_of
 from skml_ext._core.progress import Progress
-from skml_ext._core.threads import map_in_threads, map_row_blocks
+from skml_ext._core.state import require_state, stored, with_attributes
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost, jobs_for, map_in_threads
 from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.svm._similarity import LARGEST, Similarity
@@ -23,6 +27,7 @@ _LOG_ODDS_PER_MARGIN = 6
 _BYTES_PER_SCORE = 80
 
 
+@stored("RankSVM")
 class RankSVM(MultiLabelClassifier):
     """Rank-SVM (Elisseeff and Weston, 2001): a kernel machine that ranks each row's labels.
 
@@ -86,6 +91,7 @@ class RankSVM(MultiLabelClassifier):
         "max_iter": integer(1),
         "scale": SCALE_RULE,
     }
+    _capabilities = Capabilities(thread_safe=True)
 
     def __init__(
         self,
@@ -98,6 +104,7 @@ class RankSVM(MultiLabelClassifier):
         *,
         max_iter: int = 1000,
         scale: bool | str = "auto",
+        threshold: float | str = "method",
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
@@ -109,10 +116,12 @@ class RankSVM(MultiLabelClassifier):
         self.tol = tol
         self.max_iter = max_iter
         self.scale = scale
+        self.threshold = threshold
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         if self.n_labels_ == 1:
             Y = np.hstack([Y, 1 - Y])
         n_rows, n_variables = len(Y), int(count_variables(Y).sum())
@@ -149,7 +158,7 @@ class RankSVM(MultiLabelClassifier):
 
     def _gram(self) -> Array:
         space = self.similarity_.space
-        n_rows, step = len(space.norms), space.block_rows
+        n_rows, step = len(space.norms), space.row_cost.block_rows
         gram = np.empty((n_rows, n_rows), dtype=np.float32)
 
         def fill(start: int) -> int:
@@ -158,7 +167,7 @@ class RankSVM(MultiLabelClassifier):
             return stop
 
         progress = Progress(self, "kernel row", n_rows)
-        jobs = space.jobs_for(n_rows, self.n_jobs)
+        jobs = jobs_for(n_rows * space.row_cost.work, self.n_jobs)
         for done in map_in_threads(fill, range(0, n_rows, step), jobs):
             progress.update(done)
         if abs(gram.diagonal()).max() >= LARGEST:
@@ -174,10 +183,24 @@ class RankSVM(MultiLabelClassifier):
         sums = multiply(values, np.arange(len(values)), self.coefficient_panels_)
         return np.nan_to_num(sums[:, : len(self.intercept_)]) + self.intercept_
 
-    def _scores(self, X: Matrix) -> Array:
-        def score(block: Matrix) -> Array:
-            margins = self.threshold_.margins(self._label_scores(block))
-            return squash(margins[:, : self.n_labels_], _LOG_ODDS_PER_MARGIN)
+    def _margins(self, X: Matrix) -> Array:
+        return self.threshold_.margins(self._label_scores(X))[:, : self.n_labels_]
 
-        space = self.similarity_.space
-        return map_row_blocks(score, X, space.block_rows, space.jobs_for(X.shape[0], self.n_jobs))
+    def _squash(self, margins: Array) -> Array:
+        return squash(margins, _LOG_ODDS_PER_MARGIN)
+
+    def _row_cost(self) -> RowCost:
+        return self.similarity_.space.row_cost
+
+    def _state(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if (panels := state.pop("coefficient_panels_", None)) is not None:
+            state["coefficients"] = np.hstack(panels)[:, : len(self.intercept_)]
+        return state
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        if (coefficients := state.pop("coefficients", None)) is not None:
+            require_state(len(coefficients) == len(state["similarity_"].space.norms), "RankSVM")
+            state["coefficient_panels_"] = as_panels(coefficients)
+        return with_attributes(cls, state)

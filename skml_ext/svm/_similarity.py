@@ -7,6 +7,7 @@ import numpy as np
 
 from skml_ext._compute.rows import Rows
 from skml_ext._compute.space import Space
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 
 # Kernel values stop here, so that sums of them fit in float32.
@@ -17,6 +18,7 @@ _LEAST_EXPONENT = -40
 _FLOAT32_EXPONENTS = 500
 
 
+@stored("similarity")
 @dataclass(frozen=True)
 class Similarity:
     """A kernel function. `gamma` is in the units of the space."""

@@ -8,13 +8,13 @@ import numpy as np
 from skml_ext._compute.products import as_panels, multiply
 from skml_ext._compute.simd import LANES, aligned_zeros
 from skml_ext._core.progress import Progress
-from skml_ext._core.threads import Crew
+from skml_ext._core.threads import ThreadTeam, jobs_for
 from skml_ext._core.types import Array
 from skml_ext.svm import _kernels
 
 _BLOCK_ROWS = 64
 # Below this many coefficients, handing a block to threads takes longer than it saves.
-_THREADS_FROM = 2**18
+_WORK_PER_SCORE = 256
 # The least penalty, as a share of the centred kernel's mean diagonal, and how far it may grow.
 _PENALTY = 0.05
 _PENALTY_RANGE = 1024
@@ -39,11 +39,11 @@ def solve(
     progress: Progress,
 ) -> Solution:
     """Descend until the relative duality gap is at most `tol`. This overwrites `gram`."""
-    with Crew(n_jobs if Y.size >= _THREADS_FROM else 1) as crew:
-        return _iterate(_Problem(gram, Y, C, crew), tol, max_iter, progress)
+    with ThreadTeam(jobs_for(_WORK_PER_SCORE * Y.size, n_jobs)) as team:
+        return _iterate(_Dual(gram, Y, C, team), tol, max_iter, progress)
 
 
-def _iterate(problem: "_Problem", tol: float, max_iter: int, progress: Progress) -> Solution:
+def _iterate(problem: "_Dual", tol: float, max_iter: int, progress: Progress) -> Solution:
     # The order of the rows changes only the speed, so it needs no seed from the user.
     random = np.random.default_rng(0)
     for epoch in range(1, max_iter + 1):
@@ -58,15 +58,15 @@ def _iterate(problem: "_Problem", tol: float, max_iter: int, progress: Progress)
     return solution
 
 
-class _Problem:
+class _Dual:
     """The dual, with the method of multipliers for its equality constraints.
 
     Free biases require each label's coefficients to sum to 0. Adding a constant to the kernel
     penalises those sums, and the biases are their multipliers, updated after each epoch.
     """
 
-    def __init__(self, gram: Array, Y: Array, C: float, crew: Crew) -> None:
-        self._gram, self._n_labels, self._crew = gram, Y.shape[1], crew
+    def __init__(self, gram: Array, Y: Array, C: float, team: ThreadTeam) -> None:
+        self._gram, self._n_labels, self._team = gram, Y.shape[1], team
         self._pairs = _make_pairs(Y, C)
         self._paired_rows = np.flatnonzero(self._pairs.caps)
         # With free biases, centring the kernel leaves the solution as it is, and it takes away
@@ -79,7 +79,7 @@ class _Problem:
         self._penalty = self._least_penalty
         self._coefficients = np.zeros(Y.shape)
         self._panels = as_panels(self._coefficients)
-        self._panels_by_job = np.array_split(self._panels, min(crew.size, len(self._panels)))
+        self._panels_by_job = np.array_split(self._panels, min(team.size, len(self._panels)))
         self._sums, self._biases = np.zeros(self._n_labels), _first_biases(Y)
 
     def run_epoch(self, random: np.random.Generator) -> float:
@@ -118,7 +118,7 @@ class _Problem:
         return Solution(coefficients, biases, scores, objective, float(gap), n_epochs)
 
     def _scores(self, rows: Array, biases: Array) -> Array:
-        parts = self._crew.share(partial(multiply, self._gram, rows), self._panels_by_job)
+        parts = self._team.share(partial(multiply, self._gram, rows), self._panels_by_job)
         scores = np.hstack(parts)
         scores[:, : self._n_labels] += biases.astype(np.float32)
         return scores

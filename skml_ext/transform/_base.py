@@ -1,74 +1,24 @@
 """What the problem transformations share: the base learner, its seeds, and members' answers."""
 
 from collections.abc import Callable, Sequence
-from copy import copy
-from dataclasses import dataclass
 from typing import Any, Self, TypeVar
 
 import numpy as np
-from scipy.special import expit, softmax
 from sklearn.base import clone
-from sklearn.utils import Tags, get_tags
 
-from skml_ext._core.foreign import as_accepted, seeded_clone
+from skml_ext._core.foreign import capabilities
 from skml_ext._core.params import ESTIMATOR, NONE
 from skml_ext._core.seeds import draw_seeds
-from skml_ext._core.threads import map_row_blocks, run_members
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.threads import RowCost, run_members
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext._core.validation import check_features
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neural import NeuralClassifier
+from skml_ext.transform._members import Learner
 
 Result = TypeVar("Result")
 
 _MOST_SEARCH_TARGETS = 6
-_VALUES_PER_BLOCK = 2**21
-
-
-@dataclass(frozen=True)
-class Learner:
-    """Makes fitted copies of the base classifier."""
-
-    classifier: Any
-
-    def fit(self, X: Matrix, target: Array, seed: int) -> Any:
-        if (target == target[0]).all():
-            return Constant(target[0])
-        if type(self.classifier) is NeuralClassifier and self.classifier.random_state is None:
-            # Cloning would take a tenth of a small fit, and hold the GIL.
-            member = copy(self.classifier)
-            member.random_state = seed
-        else:
-            member = seeded_clone(self.classifier, seed, override=False)
-        return member.fit(as_accepted(member, X), target.astype(np.intp))
-
-
-class Constant:
-    """Stands in for a member whose target has one class, which many classifiers refuse."""
-
-    def __init__(self, value: int) -> None:
-        self.classes_ = np.array([value])
-
-
-def ask(member: Any, X: Matrix) -> tuple[Array, Array]:
-    """A member's classes for X, and its confidence in each class from 0 up."""
-    if isinstance(member, Constant):
-        value = int(member.classes_[0])
-        return np.full(X.shape[0], value), np.tile(np.arange(2) == value, (X.shape[0], 1)) * 1.0
-    if type(member) is NeuralClassifier:
-        confidences = member.predict_proba(X)
-        return confidences.argmax(axis=1), confidences
-    X = as_accepted(member, X)
-    predicted = np.asarray(member.predict(X)).astype(np.intp).ravel()
-    if hasattr(member, "predict_proba"):
-        return predicted, member.predict_proba(X)
-    if hasattr(member, "decision_function"):
-        margins = member.decision_function(X)
-        if margins.ndim == 1:
-            return predicted, expit(margins[:, None] * [-1, 1])
-        if margins.shape[1] == len(member.classes_):
-            return predicted, softmax(margins, axis=1)
-    return predicted, np.eye(len(member.classes_))[predicted]
 
 
 class Transformation(MultiLabelClassifier):
@@ -80,11 +30,13 @@ class Transformation(MultiLabelClassifier):
         self,
         classifier: Any = None,
         *,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.classifier = classifier
+        self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
@@ -117,33 +69,24 @@ class Transformation(MultiLabelClassifier):
         # The network releases the GIL; other classifiers may not.
         return run_members(self, fit, jobs, unit, threads=hasattr(self, "alpha_"))
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
-        """The labels and scores of a block of rows."""
+    def _scores(self, X: Matrix) -> Array:
+        return self._own_answer(X)[1]
+
+    def _own_answer(self, X: Matrix) -> tuple[Array, Array]:
+        labels, scores = self._members_answer(X)
+        return labels > 0, np.clip(scores, 0, 1)
+
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         raise NotImplementedError
 
-    def _predict_with_scores(self, X: Matrix) -> tuple[Array, Array]:
-        block_rows = max(256, _VALUES_PER_BLOCK * X.shape[0] // max(X.size, 1))
-        both = map_row_blocks(
-            lambda block: np.stack(self._answer(block), axis=1), X, block_rows, self.n_jobs
-        )
-        return both[:, 0] > 0, np.clip(both[:, 1], 0, 1)
+    def _row_cost(self) -> RowCost:
+        # Each member costs a call, so blocks are as long as may be.
+        return RowCost(2**14, 0)
 
-    def _scores(self, X: Matrix) -> Array:
-        return self._predict_with_scores(X)[1]
-
-    def _check_features(self, X: Any, *, reset: bool) -> Matrix:
-        return check_features(self, X, reset=reset, allow_nan=self._takes_nan())
-
-    def _takes_nan(self) -> bool:
-        first = self.classifier
-        while hasattr(first, "steps"):
-            first = first.steps[0][1]
-        return hasattr(first, "__sklearn_tags__") and get_tags(first).input_tags.allow_nan
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = self._takes_nan()
-        return tags
+    @property
+    def _capabilities(self) -> Capabilities:  # type: ignore[override]
+        takes = capabilities(NeuralClassifier() if self.classifier is None else self.classifier)
+        return Capabilities(missing_features=takes.missing_features, thread_safe=takes.thread_safe)
 
 
 def _spread_of(targets: Sequence[Array]) -> list[Array]:

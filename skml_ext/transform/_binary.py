@@ -2,10 +2,14 @@
 
 import numpy as np
 
+from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix
-from skml_ext.transform._base import Transformation, ask
+from skml_ext.transform._base import Transformation
+from skml_ext.transform._members import answer_of
 
 
+@stored("BR")
 class BR(Transformation):
     """Binary relevance: an independent classifier for each label.
 
@@ -34,15 +38,16 @@ class BR(Transformation):
     array([[1, 1]])
     """
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         search_seed, *seeds = self._seeds(self.n_labels_ + 1)
         learner = self._learner(X, list(Y.T), search_seed)
         jobs = [(X, target, seed) for target, seed in zip(Y.T, seeds, strict=True)]
         self.classifiers_ = self._fit_all(learner.fit, jobs, "label")
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         labels, scores = np.empty((2, X.shape[0], self.n_labels_))
         for label, member in enumerate(self.classifiers_):
-            labels[:, label], confidences = ask(member, X)
+            labels[:, label], confidences = answer_of(member, X)
             scores[:, label] = confidences[:, 1]
         return labels, scores

@@ -8,8 +8,11 @@ import scipy.sparse as sp
 
 from skml_ext._core.params import BOOLEAN, integer
 from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.transform._base import Learner, Transformation, ask
+from skml_ext.transform._base import Transformation
+from skml_ext.transform._members import Learner, answer_of
 
 
 def _with_labels(X: Matrix, labels: Array) -> Matrix:
@@ -24,6 +27,7 @@ def _fit_link(learner: Learner, X: Matrix, ordered_Y: Array, place: int, seed: i
     return learner.fit(_with_labels(X, ordered_Y[:, :place]), ordered_Y[:, place], seed)
 
 
+@stored("chain")
 @dataclass(frozen=True)
 class Chain:
     """Members that each see X and the labels before theirs in `order`."""
@@ -34,13 +38,14 @@ class Chain:
     def answer(self, X: Matrix) -> tuple[Array, Array]:
         labels, scores = np.empty((2, X.shape[0], len(self.order)))
         for place, (label, member) in enumerate(zip(self.order, self.classifiers, strict=True)):
-            labels[:, label], confidences = ask(
+            labels[:, label], confidences = answer_of(
                 member, _with_labels(X, labels[:, self.order[:place]])
             )
             scores[:, label] = confidences[:, 1]
         return labels, scores
 
 
+@stored("CC")
 class CC(Transformation):
     """A classifier chain (Read et al., 2011): each label's classifier also sees the earlier labels.
 
@@ -69,14 +74,22 @@ class CC(Transformation):
         classifier: Any = None,
         *,
         order: Any = None,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(classifier, random_state=random_state, n_jobs=n_jobs, verbose=verbose)
+        super().__init__(
+            classifier,
+            threshold=threshold,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
         self.order = order
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         search_seed, order_seed, *seeds = self._seeds(self.n_labels_ + 2)
         self.order_ = self._checked_order(order_seed)
         learner, ordered_Y = self._learner(X, list(Y.T), search_seed), Y[:, self.order_]
@@ -98,7 +111,7 @@ class CC(Transformation):
             )
         return order
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         return Chain(self.order_, self.classifiers_).answer(X)
 
 
@@ -112,6 +125,7 @@ def _fit_bagged_chain(learner: Learner, X: Matrix, Y: Array, bootstrap: bool, se
     return Chain(order, [_fit_link(learner, X, Y, *link) for link in enumerate(seeds)])
 
 
+@stored("ECC")
 class ECC(Transformation):
     """An ensemble of classifier chains, each with a random order and its own sample of rows.
 
@@ -142,20 +156,28 @@ class ECC(Transformation):
         *,
         n_chains: int = 10,
         bootstrap: bool = True,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(classifier, random_state=random_state, n_jobs=n_jobs, verbose=verbose)
+        super().__init__(
+            classifier,
+            threshold=threshold,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
         self.n_chains = n_chains
         self.bootstrap = bootstrap
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         search_seed, *seeds = self._seeds(self.n_chains + 1)
         learner = self._learner(X, list(Y.T), search_seed)
         jobs = [(learner, X, Y, self.bootstrap, seed) for seed in seeds]
         self.chains_ = self._fit_all(_fit_bagged_chain, jobs, "chain")
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         scores = np.mean([chain.answer(X)[1] for chain in self.chains_], axis=0)
         return scores >= 0.5, scores

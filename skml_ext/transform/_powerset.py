@@ -9,18 +9,20 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._core.params import NONE, integer
+from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.transform._base import Transformation, ask
+from skml_ext.transform._base import Transformation
+from skml_ext.transform._members import answer_of
 
 
 def _classes_of(Y: Array) -> tuple[Array, Array]:
     """The distinct label sets, and each row's number among them."""
-    packed = np.ascontiguousarray(np.packbits(Y, axis=1))
-    keys = packed.view(f"V{packed.shape[1]}").ravel()
-    _, first, codes = np.unique(keys, return_index=True, return_inverse=True)
+    _, first, codes = np.unique(label_set_keys(Y), return_index=True, return_inverse=True)
     return Y[first], codes
 
 
+@stored("powerset")
 @dataclass(frozen=True)
 class Powerset:
     """A member whose classes are the rows of `label_sets`."""
@@ -29,12 +31,13 @@ class Powerset:
     classifier: Any
 
     def answer(self, X: Matrix) -> tuple[Array, Array]:
-        predicted, confidences = ask(self.classifier, X)
+        predicted, confidences = answer_of(self.classifier, X)
         # A sparse product adds in a fixed order; BLAS would round by the shape of the batch.
         scores = sp.csr_array(self.label_sets.T) @ confidences[:, : len(self.label_sets)].T
         return self.label_sets[predicted], scores.T
 
 
+@stored("LP")
 class LP(Transformation):
     """Label powerset: one classifier, with each label set seen in training as a class.
 
@@ -53,13 +56,14 @@ class LP(Transformation):
         As in `BR`.
     """
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         search_seed, seed = self._seeds(2)
         self.label_sets_, codes = _classes_of(Y)
         learner = self._learner(X, [codes], search_seed)
         (self.classifier_,) = self._fit_all(learner.fit, [(X, codes, seed)], "model")
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         return Powerset(self.label_sets_, self.classifier_).answer(X)
 
 
@@ -79,6 +83,7 @@ def covering_subsets(
     return list(chosen)
 
 
+@stored("RAkEL")
 class RAkEL(Transformation):
     """Random k-labelsets (Tsoumakas et al., 2011): a label powerset on each of many label subsets.
 
@@ -117,15 +122,23 @@ class RAkEL(Transformation):
         *,
         labelset_size: int = 3,
         model_count: int | None = None,
+        threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
-        super().__init__(classifier, random_state=random_state, n_jobs=n_jobs, verbose=verbose)
+        super().__init__(
+            classifier,
+            threshold=threshold,
+            random_state=random_state,
+            n_jobs=n_jobs,
+            verbose=verbose,
+        )
         self.labelset_size = labelset_size
         self.model_count = model_count
 
-    def _fit(self, X: Matrix, Y: Array) -> None:
+    def _fit(self, X: Matrix, targets: Targets) -> None:
+        Y = targets.dense
         n_labels = self.n_labels_
         size = min(self.labelset_size, n_labels)
         count = min(self.model_count or 2 * n_labels, math.comb(n_labels, size))
@@ -142,7 +155,7 @@ class RAkEL(Transformation):
         jobs = [(X, target, seed) for target, seed in zip(codes, seeds, strict=True)]
         self.models_ = list(map(Powerset, label_sets, self._fit_all(learner.fit, jobs, "model")))
 
-    def _answer(self, X: Matrix) -> tuple[Array, Array]:
+    def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         votes, scores = np.zeros((2, X.shape[0], self.n_labels_))
         for subset, model in zip(self.labelsets_, self.models_, strict=True):
             labels, confidences = model.answer(X)

@@ -6,6 +6,7 @@ import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 
+from skml_ext._core import threads
 from skml_ext.boosting import ADTBoost, BoosTexter, _search
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
@@ -99,7 +100,7 @@ def test_yeast(model, published):
 @both
 @pytest.mark.parametrize("kind", ["real", "signed sparse", "words"])
 def test_scores_ignore_container_batch_and_jobs(Model, kind, monkeypatch):
-    monkeypatch.setattr(_search, "_THREADS_FROM", 0)
+    monkeypatch.setattr(threads, "_THREADS_FROM_WORK", 0)
     X, Y = problem(kind, 1, n_rows=600)
     X = np.hstack([X, X])
     model = Model(15).fit(X, Y)

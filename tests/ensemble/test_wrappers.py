@@ -4,17 +4,14 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import rankdata
-from sklearn import metrics as sklearn_metrics
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import KFold, cross_val_predict
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skml_ext import MLFAM, MaxLDBP, SoftVoting, TunedThreshold, metrics
-from skml_ext.ensemble._cuts import cardinality_cut, global_cut, label_cuts
 from skml_ext.ensemble._ranks import RankScaler
 from skml_ext.ensemble._recommended import recommended_members
 from skml_ext.ensemble._voting import least_squares_weights
@@ -103,49 +100,3 @@ def test_members_get_the_dataframe_as_it_is(wrap):
     y = np.array([[1, 0], [0, 1]] * 15)
     member = make_pipeline(make_column_transformer((OneHotEncoder(), ["colour"])), MLFAM())
     assert_array_equal(wrap(member).fit(X, y).predict(X), y)
-
-
-@pytest.mark.parametrize("seed", range(5))
-def test_cuts_come_close_to_an_exhaustive_search(seed):
-    rng = np.random.default_rng(seed)
-    Y = (rng.random((150, 3)) < [0.2, 0.4, 0.6]).astype(np.uint8)
-    scores = expit(Y + rng.normal(size=Y.shape) + np.array([-3, 0, 1])).round(2)
-    best = max(metrics.f1_micro(Y, scores >= cut) for cut in np.unique(scores))
-    assert metrics.f1_micro(Y, scores >= global_cut(scores, Y, metrics.f1_micro)) > best - 0.005
-
-    best = [max(metrics.f1_macro(y, s >= c) for c in s) for y, s in zip(Y.T, scores.T, strict=True)]
-    for separable in (True, False):
-        cuts = label_cuts(scores, Y, metrics.f1_macro, separable=separable)
-        assert metrics.f1_macro(Y, scores >= cuts) > np.mean(best) - 0.02
-
-    nearest = min(abs((scores >= cut).sum() - int(Y.sum())) for cut in np.unique(scores))
-    assert abs((scores >= cardinality_cut(scores, Y)).sum() - int(Y.sum())) == nearest
-
-
-def test_thresholds_come_from_out_of_fold_scores(make_data):
-    X, y = make_data()
-    base, folds = MLFAM(shuffle=False), KFold(4)
-    scores = cross_val_predict(base, X, y, cv=folds, method="predict_proba")
-    model = TunedThreshold(base, cv=folds).fit(X, y)
-    assert_allclose(model.thresholds_, global_cut(scores, y, metrics.f1_micro))
-    assert_array_equal(model.predict_proba(X), base.fit(X, y).predict_proba(X))
-
-
-def test_a_loss_is_minimised_however_it_is_given(make_data):
-    X, y = make_data()
-    by_name, by_function = (
-        TunedThreshold(MLFAM(), metric, random_state=0).fit(X, y).thresholds_
-        for metric in ("hamming_loss", sklearn_metrics.hamming_loss)
-    )
-    assert_array_equal(by_name, by_function)
-    for metric in ("ranking_loss", metrics.ranking_loss):
-        with pytest.raises(ValueError, match="metric"):
-            TunedThreshold(MLFAM(), metric).fit(X, y)
-
-
-def test_tuning_mends_mlfams_hamming_loss_on_plant(public_data):
-    train, test = public_data("plant")
-    own = MLFAM(n_voters=5, random_state=0)
-    tuned = TunedThreshold(own, "hamming_loss", random_state=0)
-    losses = [metrics.hamming_loss(test.y, m.fit(*train[:2]).predict(test.X)) for m in (own, tuned)]
-    assert losses[1] < 0.095 < 0.12 < losses[0]

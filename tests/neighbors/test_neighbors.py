@@ -6,9 +6,9 @@ import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.spatial.distance import cdist
 
-from skml_ext._compute import space as _space
 from skml_ext._compute.products import as_panels, multiply
 from skml_ext._compute.space import Space
+from skml_ext._core import threads
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
 from skml_ext.neighbors import DMLkNN, MLkNN
@@ -102,8 +102,8 @@ def test_yeast(k, expected):
 @both
 @pytest.mark.parametrize("kind", ["real", "words", "dated words"])
 def test_scores_ignore_container_batch_and_jobs(Model, kind, monkeypatch):
-    monkeypatch.setattr(_space, "_BLOCK_PRODUCTS", 1)
-    monkeypatch.setattr(_space, "_THREADS_FROM_PRODUCTS", 1)
+    monkeypatch.setattr(threads, "_VALUES_PER_BLOCK", 1)
+    monkeypatch.setattr(threads, "_THREADS_FROM_WORK", 1)
     rng = np.random.default_rng(2)
     X, Y = features(kind, rng, 200) / 3, rng.integers(0, 2, (200, 3))
     model = Model().fit(X, Y)

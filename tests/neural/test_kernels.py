@@ -10,7 +10,7 @@ from skml_ext.neural import _lbfgs
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
-from skml_ext.neural._network import Problem
+from skml_ext.neural._network import Objective
 
 LOSSES = {"squared": (False, 0.0), "distance": (False, 0.7), "pairwise": (True, 0.0)}
 
@@ -51,7 +51,7 @@ def setup(n_rows, n_features, n_hidden, n_labels, loss, sparse):
     Y[0], Y[1] = 0, 1
     ones = np.ones(n_features)
     rows = Scaler(-9 * ones, 9 * ones, 0 * ones, ones, sparse).transform(X)
-    problem = Problem(rows, n_features, Y, n_hidden, loss)
+    problem = Objective(rows, n_features, Y, n_hidden, loss)
     network = problem.new_network(rng)
     for layer in network.layers():
         layer[:] = rng.normal(size=layer.shape) * 0.3
@@ -126,8 +126,8 @@ def test_lbfgs_reaches_scipys_minimum():
     def error(flat):
         return naive_error([flat[:8].reshape(4, 2), flat[8:].reshape(3, 2)], X, Y, (False, 0), 1.0)
 
-    found = np.concatenate([layer.ravel() for layer in network.layers()]).astype(float)
-    assert curve[-1] == pytest.approx(minimize(error, found).fun, rel=1e-4)
+    start = np.concatenate([layer.ravel() for layer in layers])
+    assert curve[-1] == pytest.approx(minimize(error, start).fun, rel=1e-4)
     assert curve[-1] < 0.9 * naive_error(layers, X, Y, (False, 0), 1.0)
 
 

@@ -9,10 +9,10 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics.pairwise import pairwise_kernels
 from sklearn.svm import SVC
 
-from skml_ext._compute import space as _space
+from skml_ext._core import threads
 from skml_ext.datasets import load_dataset
 from skml_ext.metrics import hamming_loss, one_error
-from skml_ext.svm import RankSVM, _solver
+from skml_ext.svm import RankSVM
 
 pytestmark = pytest.mark.filterwarnings("error")
 
@@ -131,9 +131,8 @@ def test_yeast():
 @pytest.mark.parametrize("kernel", KERNELS)
 @pytest.mark.parametrize(("sparse", "n_labels"), [(False, 1), (False, 20), (True, 20)])
 def test_scores_ignore_container_batch_and_jobs(kernel, sparse, n_labels, monkeypatch):
-    monkeypatch.setattr(_space, "_BLOCK_PRODUCTS", 1)
-    monkeypatch.setattr(_space, "_THREADS_FROM_PRODUCTS", 1)
-    monkeypatch.setattr(_solver, "_THREADS_FROM", 1)
+    monkeypatch.setattr(threads, "_VALUES_PER_BLOCK", 1)
+    monkeypatch.setattr(threads, "_THREADS_FROM_WORK", 1)
     X, Y = problem(6, 150, n_labels, sparse)
     model = RankSVM(kernel=kernel, tol=0.05).fit(X, Y)
     scores = model.predict_proba(X)

@@ -4,9 +4,9 @@ from typing import Any
 
 from sklearn.pipeline import Pipeline
 
-from skml_ext._core.foreign import dense, raw_scores
+from skml_ext._core.foreign import raw_scores
 from skml_ext._core.types import Array
-from skml_ext._core.validation import check_labels
+from skml_ext._core.validation import check_labels, dense
 
 
 def labels_and_scores(model: Any, X: Any, n_labels: int) -> tuple[Array, Array, str]:

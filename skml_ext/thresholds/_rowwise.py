@@ -1,14 +1,14 @@
-"""Ways to turn margins into scores, and scores into label sets."""
+"""A cut for each row, learned as a function of its scores."""
 
 from dataclasses import dataclass
 from typing import Self
 
 import numpy as np
 
+from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 
 _OUTSIDE_MARGIN = 0.1
-_TAIL_SHARE = 2**-10
 _SCORES_PER_BLOCK = 2**15
 
 
@@ -31,6 +31,7 @@ def best_row_cuts(scores: Array, Y: Array) -> Array:
     return cuts[np.arange(len(cuts)), errors.argmin(axis=1)]
 
 
+@stored("linear_threshold")
 @dataclass(frozen=True)
 class LinearThreshold:
     """The learned threshold of BP-MLL and Rank-SVM: a row's cut is linear in its scores."""
@@ -52,14 +53,3 @@ class LinearThreshold:
         """How far each score is above its row's cut."""
         # Not a BLAS product, whose rounding depends on the other rows.
         return scores - ((scores * self.coef).sum(axis=1, keepdims=True) + self.intercept)
-
-
-def squash(margins: Array, slope: float) -> Array:
-    """Map margins into (0, 1), keeping their order and putting 0 at 0.5.
-
-    Near 0 this is the logistic function of `slope` times the margin. That one soon rounds to 1,
-    which would tie the surest labels, so a small share of the range has logarithmic tails.
-    """
-    damped = np.arcsinh(margins)
-    steep, slow = np.tanh(slope / 2 * damped), damped / np.sqrt(1 + damped * damped)
-    return 0.5 + 0.5 * ((1 - _TAIL_SHARE) * steep + _TAIL_SHARE * slow)
