@@ -8,9 +8,8 @@ from typing import Any, Self
 
 from sklearn.utils.metadata_routing import MetadataRequest
 
-from skml_ext._core.foreign import raw_scores
+from skml_ext._core.foreign import predicted_labels, raw_scores, steps_of
 from skml_ext._core.targets import check_targets
-from skml_ext._core.validation import dense
 from skml_ext.metrics._inputs import column_order
 from skml_ext.metrics._scores import (
     DEFAULT_K,
@@ -78,14 +77,17 @@ class Scorer:
         self._weight_request: bool | str | None = None
 
     def __call__(self, estimator: Any, X: Any, y_true: Any, sample_weight: Any = None) -> float:
+        final = steps_of(estimator)[-1]
+        # A model that learned from lists of tags turns them into its own columns.
+        y_true = getattr(final, "_label_columns", lambda y: y)(y_true)
         metric, truth = self._metric, check_targets(y_true, name="y_true")
         if metric.needs_scores:
             output, source = raw_scores(estimator, X, truth.shape[1])
             if metric.needs_probabilities and source != "predict_proba":
                 raise ValueError(f"{metric.title} needs a model that has predict_proba.")
         else:
-            output = dense(estimator.predict(X)).reshape(len(truth), -1)
-        names = getattr(y_true, "columns", None), getattr(estimator, "label_names_", None)
+            output = predicted_labels(estimator, X, truth.shape[1])
+        names = getattr(y_true, "columns", None), getattr(final, "label_names_", None)
         order = column_order(*names, "y", "the model")
         weights = {} if sample_weight is None else {"sample_weight": sample_weight}
         value = metric.function(y_true, output if order is None else output[:, order], **weights)
