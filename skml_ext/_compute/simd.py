@@ -169,7 +169,7 @@ _ldexp = _define(_times_power_of_two)
 _intrinsic: Callable[[Any], Any] = intrinsic
 
 
-def _pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+def element_pointer(context: Any, builder: Any, signature: Any, values: Any) -> Any:
     data = context.make_array(signature.args[0])(context, builder, values[0]).data
     return builder.gep(data, [context.cast(builder, values[1], signature.args[1], types.intp)])
 
@@ -183,7 +183,7 @@ def load(_: Any, array: Any, position: Any) -> Any:
     """The 16 elements from `position` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        pointer = _pointer(context, builder, signature, values)
+        pointer = element_pointer(context, builder, signature, values)
         return builder.load(builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     return (_VECTOR(array, position), lower) if _is_float32(array) else None
@@ -194,7 +194,7 @@ def store(_: Any, array: Any, position: Any, vector: Any) -> Any:
     """Write 16 elements from `position` on."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> None:
-        pointer = _pointer(context, builder, signature, values)
+        pointer = element_pointer(context, builder, signature, values)
         builder.store(values[2], builder.bitcast(pointer, _FLOATS.as_pointer()), align=4)
 
     fits = _is_float32(array) and array.mutable and vector == _VECTOR
@@ -206,7 +206,7 @@ def element(_: Any, array: Any, position: Any) -> Any:
     """One element, without the test for a negative index that `array[position]` makes."""
 
     def lower(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        return builder.load(_pointer(context, builder, signature, values))
+        return builder.load(element_pointer(context, builder, signature, values))
 
     return (array.dtype(array, position), lower) if array.layout == "C" else None
 
@@ -219,7 +219,7 @@ def prefetch(_: Any, array: Any, position: Any) -> Any:
         byte = ir.IntType(8).as_pointer()
         kind = ir.FunctionType(ir.VoidType(), [byte, _INT, _INT, _INT])
         function = get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
-        pointer = builder.bitcast(_pointer(context, builder, signature, values), byte)
+        pointer = builder.bitcast(element_pointer(context, builder, signature, values), byte)
         # For reading, into every cache, as data.
         builder.call(function, [pointer, _INT(0), _INT(3), _INT(1)])
 

@@ -7,6 +7,7 @@ import numpy as np
 import scipy.sparse as sp
 from scipy.spatial.distance import cdist
 
+from skml_ext._compute.bounds import clipped, robust_columns
 from skml_ext._compute.products import as_panels, multiply, multiply_sparse
 from skml_ext._compute.rows import (
     Rows,
@@ -59,7 +60,13 @@ class Space:
 
     @classmethod
     def learn(cls, X: Matrix, scale: bool | str, *, may_shift: bool = True) -> Self:
-        summary = summarise_columns(X)
+        summary = robust_columns(X)
+        whole = summarise_columns(X)
+        is_clipped = (summary.low > whole.low) | (summary.high < whole.high)
+        if not scale:
+            summary, is_clipped[:] = whole, False
+        elif is_clipped.any():
+            X = clipped(X, summary.low, summary.high)
         scaler, unit = (
             range_scaler(summary.low, summary.high, sparse=summary.suits_sparse_rows),
             1.0,
@@ -67,7 +74,7 @@ class Space:
         rescaled = _needs_rescaling(X, scaler) if isinstance(scale, str) else bool(scale)
         if not rescaled:
             scaler, unit = _in_one_unit(scaler, may_shift, keep_constant=not scale)
-        scaler = _reaching_out(scaler)
+        scaler = _reaching_out(scaler, is_clipped)
         rows = scaler.transform(X)
         require_memory(8 * count_values(rows), "Keeping the training rows", "Use fewer rows.")
         return cls(scaler, rescaled, unit, rows, _transpose(rows, X.shape[1]), squared_norms(rows))
@@ -170,8 +177,14 @@ def _in_one_unit(by_range: Scaler, may_shift: bool, keep_constant: bool) -> tupl
     return replace(by_range, origin=origin, factor=used / unit), unit
 
 
-def _reaching_out(scaler: Scaler) -> Scaler:
-    """Let new values lie outside the training range, as far as float32 can follow."""
+def _reaching_out(scaler: Scaler, is_clipped: Array) -> Scaler:
+    """Let new values lie outside the training range, as far as float32 can follow.
+
+    A column that had outliers will have more, and stays clipped.
+    """
     with np.errstate(over="ignore"):
         reach = np.minimum(_REACH * scaler.unit_lengths, np.finfo(float).max)
-        return replace(scaler, low=scaler.origin - reach, high=scaler.origin + reach)
+        low = np.where(is_clipped, scaler.low, scaler.origin - reach)
+        return replace(
+            scaler, low=low, high=np.where(is_clipped, scaler.high, scaler.origin + reach)
+        )

@@ -12,6 +12,7 @@ _OLD_NAMES = {
     "_scaling.Scaler": "_compute.scaling:Scaler",
     "_scaling.SparseRows": "_compute.rows:SparseRows",
     "_space.Space": "_compute.space:Space",
+    "ensemble._ranks.RankScaler": "preprocessing._ranks:RankScaler",
     "neural._network.Network": "neural._network:Perceptron",
     "transform._base.Constant": "transform._members:Constant",
 }

@@ -10,8 +10,8 @@ from skml_ext._core.types import Array, Matrix
 from skml_ext.art import MLFAM
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import BoosTexter
-from skml_ext.ensemble._ranks import RankScaler, ranks_would_matter
 from skml_ext.neural import MaxLDBP
+from skml_ext.preprocessing._ranks import RankScaler, ranks_would_matter
 from skml_ext.svm import RankSVM
 
 # Rank-SVM's memory grows with rows² and with pairs of labels, and its time with rows² · labels.

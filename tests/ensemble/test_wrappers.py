@@ -12,9 +12,9 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skml_ext import MLFAM, MaxLDBP, SoftVoting, TunedThreshold, metrics
-from skml_ext.ensemble._ranks import RankScaler
 from skml_ext.ensemble._recommended import recommended_members
 from skml_ext.ensemble._voting import least_squares_weights
+from skml_ext.preprocessing._ranks import RankScaler
 
 
 def test_voting_averages_every_kind_of_score(make_data):

@@ -8,7 +8,8 @@ from sklearn.utils import Tags
 
 from skml_ext._compute.jit import frozen, kernel
 from skml_ext._compute.scaling import ColumnSummary
-from skml_ext._core.state import stored
+from skml_ext._core.memory import require_memory
+from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array, Matrix
 from skml_ext._core.validation import check_features, dense
 
@@ -23,7 +24,9 @@ def ranks_would_matter(X: Matrix, columns: ColumnSummary) -> bool:
 
 
 def _sample(X: Matrix) -> Array:
-    return dense(X[np.linspace(0, X.shape[0] - 1, min(X.shape[0], _MOST_ROWS)).astype(int)])
+    if X.shape[0] <= _MOST_ROWS:
+        return dense(X)
+    return dense(X[np.linspace(0, X.shape[0] - 1, _MOST_ROWS).astype(int)])
 
 
 @stored("rank_scaler")
@@ -35,19 +38,36 @@ class RankScaler(TransformerMixin, BaseEstimator):
     """
 
     def fit(self, X: Any, y: Any = None) -> Self:
-        ranked = np.sort(_sample(check_features(self, X, reset=True)).T, axis=1)
-        places = np.linspace(0, ranked.shape[1] - 1, min(ranked.shape[1], _MOST_KNOTS))
-        self.knots_ = np.ascontiguousarray(ranked[:, places.round().astype(int)])
+        ranked = np.array(_sample(check_features(self, X, reset=True)).T, order="C")
+        ranked.sort()
+        count = min(ranked.shape[1], _MOST_KNOTS)
+        self.knots_ = ranked[
+            :, np.linspace(0, ranked.shape[1] - 1, count).round().astype(int)
+        ].copy()
         # Equal knots share the middle of their ranks.
-        sums = [np.searchsorted(k, k) + np.searchsorted(k, k, side="right") for k in self.knots_]
-        self.ranks_ = np.array(sums) / (2 * len(places))
+        edges = np.pad(np.diff(self.knots_) > 0, ((0, 0), (1, 1)), constant_values=True)
+        places = np.arange(count + 1)
+        first = np.maximum.accumulate(np.where(edges, places, 0), axis=1)[:, :-1]
+        end = np.minimum.accumulate(np.where(edges, places, count)[:, ::-1], axis=1)[:, -2::-1]
+        self.ranks_ = (first + end) / (2 * count)
         return self
 
     def transform(self, X: Any) -> Array:
-        X = dense(check_features(self, X, reset=False))
+        return self.apply(check_features(self, X, reset=False))
+
+    def apply(self, X: Matrix) -> Array:
+        """`transform`, for a checked X."""
+        require_state(
+            self.knots_.shape == self.ranks_.shape and len(self.knots_) == X.shape[1], "ranks"
+        )
+        require_memory(8 * X.shape[0] * X.shape[1], "The ranks of X", "Use fewer rows.")
         ranks = np.empty(X.shape)
-        _interpolate(frozen(X), frozen(self.knots_), frozen(self.ranks_), ranks)
+        _interpolate(frozen(dense(X)), frozen(self.knots_), frozen(self.ranks_), ranks)
         return ranks
+
+    def values_at(self, column: int, ranks: Array) -> Array:
+        """Ranks of one column, back in its own units."""
+        return np.interp(ranks, self.ranks_[column], self.knots_[column])
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
