@@ -17,11 +17,13 @@ if TYPE_CHECKING:
     from skml_ext.boosting import ADTBoost, BoosTexter
     from skml_ext.ensemble import SoftVoting, TunedThreshold
     from skml_ext.experiment import Results, compare
+    from skml_ext.hierarchy import Hierarchical
     from skml_ext.neighbors import DMLkNN, MLkNN
     from skml_ext.papers.reproduction import reproduce
     from skml_ext.papers.results import load_results
     from skml_ext.persistence import load_model, save_model
     from skml_ext.svm import RankSVM
+    from skml_ext.trees import C45, LabelForest
 
 # Loaded at first use, so that importing the package stays quick.
 _LAZY = {
@@ -50,6 +52,7 @@ __all__ = [
     "ABP",
     "BPMLL",
     "BR",
+    "C45",
     "CC",
     "ECC",
     "FAM",
@@ -59,6 +62,8 @@ __all__ = [
     "ADTBoost",
     "BoosTexter",
     "DMLkNN",
+    "Hierarchical",
+    "LabelForest",
     "MLkNN",
     "MaxLDBP",
     "NeuralClassifier",

@@ -22,7 +22,12 @@ from skml_ext._core.tags import Capabilities, declare
 from skml_ext._core.targets import Targets, check_targets, require_support
 from skml_ext._core.threads import RowCost, map_row_blocks, take_samples
 from skml_ext._core.types import Array, Matrix
-from skml_ext._core.validation import check_features, check_raw_features, column_names
+from skml_ext._core.validation import (
+    check_features,
+    check_raw_features,
+    column_names,
+    display_names,
+)
 from skml_ext.metrics import subset_accuracy
 from skml_ext.thresholds import THRESHOLD_RULE, Calibration, Cut, learn_cut, top_k
 
@@ -325,7 +330,7 @@ class MultiLabelClassifier(MLClassifierBase):
             kept = np.flatnonzero(targets.weights)
             X, targets = take_samples(X, kept), targets.take(kept)
         targets = targets.simplified()
-        require_support(targets, self._capabilities, type(self).__name__, column_names(y))
+        require_support(targets, self._capabilities, type(self).__name__)
         return X, targets
 
     def _splits(self, X: Matrix, seed: int, **sizes: int) -> list[Split]:
@@ -433,13 +438,13 @@ class MultiLabelClassifier(MLClassifierBase):
     def _label_names(self, given: Any = None) -> list[str]:
         require_fitted(self)
         names = getattr(self, "label_names_", None) if given is None else given
-        return _display_names(names, "label_names", "y", self.n_labels_)
+        return display_names(names, "label_names", "y", self.n_labels_)
 
     def _names(self, feature_names: Any = None, label_names: Any = None) -> tuple[list[str], ...]:
         """Feature and label names for display: those given, else those seen, else x0... y0..."""
         labels = self._label_names(label_names)
         seen = getattr(self, "feature_names_in_", None) if feature_names is None else feature_names
-        return _display_names(seen, "feature_names", "x", self.n_features_in_), labels
+        return display_names(seen, "feature_names", "x", self.n_features_in_), labels
 
     def __sklearn_is_fitted__(self) -> bool:
         return hasattr(self, "classes_")
@@ -453,14 +458,6 @@ class MultiLabelClassifier(MLClassifierBase):
         tags.target_tags.multi_output = True
         tags.target_tags.single_output = False
         return declare(tags, self._capabilities)
-
-
-def _display_names(names: Any, argument: str, prefix: str, count: int) -> list[str]:
-    if names is None:
-        return [f"{prefix}{i}" for i in range(count)]
-    if len(names) != count:
-        raise ValueError(f"{argument} has {len(names)} names; the model needs {count}.")
-    return [str(name) for name in names]
 
 
 class OnlineClassifier(MultiLabelClassifier):

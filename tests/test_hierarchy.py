@@ -42,8 +42,8 @@ def test_the_graph_equals_a_naive_one(seed):
     above = [sorted(ancestors(parents, label)) for label in range(12)]
     below = [[j for j in range(12) if label in above[j]] for label in range(12)]
     scores = rng.random((30, 12))
-    assert (graph.capped(scores).T == [scores[:, line].min(axis=1) for line in above]).all()
-    assert (graph.lifted(scores).T == [scores[:, line].max(axis=1) for line in below]).all()
+    assert ([scores[:, line].min(axis=1) for line in above] == graph.capped(scores).T).all()
+    assert ([scores[:, line].max(axis=1) for line in below] == graph.lifted(scores).T).all()
     labels = scores > 0.8
     closed = np.transpose([labels[:, line].any(axis=1) for line in below])
     assert (graph.with_ancestors(labels) == closed).all()

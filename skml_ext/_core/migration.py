@@ -17,7 +17,7 @@ _OLD_NAMES = {
     "transform._base.Constant": "transform._members:Constant",
 }
 # The value with which a newer parameter does what 0.1.0 did, where its default does not.
-_OLD_BEHAVIOUR = {"threshold": "method", "scaling": "standard"}
+_OLD_BEHAVIOUR = {"threshold": "method", "MaxLDBP.scaling": "standard"}
 
 
 def _find(module: str, name: str) -> Any:
@@ -37,5 +37,6 @@ def restore_old_estimator(estimator: Any, attributes: dict[str, Any]) -> None:
     """The `__setstate__` of estimators, which this release's own pickles do not reach."""
     for name, parameter in inspect.signature(type(estimator)).parameters.items():
         if parameter.default is not parameter.empty:
-            vars(estimator)[name] = _OLD_BEHAVIOUR.get(name, parameter.default)
+            value = _OLD_BEHAVIOUR.get(name, parameter.default)
+            vars(estimator)[name] = _OLD_BEHAVIOUR.get(f"{type(estimator).__name__}.{name}", value)
     vars(estimator).update(attributes)

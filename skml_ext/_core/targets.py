@@ -6,12 +6,17 @@ from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
+from sklearn.utils import assert_all_finite, column_or_1d
+from sklearn.utils.multiclass import check_classification_targets
 
 from skml_ext._core.memory import require_memory
 from skml_ext._core.state import stored
 from skml_ext._core.tags import Capabilities
 from skml_ext._core.types import Array
 from skml_ext._core.validation import column_label, column_names
+
+# Sums of weights must fit in float32.
+_HEAVIEST = 1e25
 
 
 @stored("targets")
@@ -27,11 +32,14 @@ class Targets:
         None if every cell is known.
     weights : float64 array of shape (rows,), or None
         None if every row weighs 1.
+    columns : ndarray of str, or None
+        The labels' names, if y had any.
     """
 
     positives: Any
     known: Array | None = None
     weights: Array | None = None
+    columns: Array | None = None
 
     @property
     def shape(self) -> tuple[int, int]:
@@ -111,7 +119,7 @@ class Targets:
     def take(self, rows: Array | slice) -> Self:
         """The targets of some rows."""
         parts = self.positives, self.known, self.weights
-        return type(self)(*(None if part is None else part[rows] for part in parts))
+        return type(self)(*(None if part is None else part[rows] for part in parts), self.columns)
 
     def select(self, labels: Array | slice) -> Self:
         """The targets of some labels."""
@@ -119,7 +127,8 @@ class Targets:
         is_sparse = sp.issparse(positives)
         positives = positives.sorted_indices() if is_sparse else np.ascontiguousarray(positives)
         known = None if self.known is None else np.ascontiguousarray(self.known[:, labels])
-        return replace(self, positives=positives, known=known)
+        columns = None if self.columns is None else self.columns[labels]
+        return type(self)(positives, known, self.weights, columns)
 
     def simplified(self) -> Self:
         """Without a mask that hides nothing, or weights that are all 1."""
@@ -144,8 +153,10 @@ class Targets:
         if any(part.weights is not None for part in parts):
             weights = np.concatenate([part.row_weights for part in parts])
         if any(sp.issparse(part.positives) for part in parts):
-            return cls(sp.vstack([part.sparse for part in parts], format="csr"), known, weights)
-        return cls(np.vstack([part.positives for part in parts]), known, weights)
+            positives = sp.vstack([part.sparse for part in parts], format="csr")
+        else:
+            positives = np.vstack([part.positives for part in parts])
+        return cls(positives, known, weights, parts[0].columns)
 
 
 def check_targets(
@@ -158,7 +169,9 @@ def check_targets(
     if y is None:
         raise ValueError("This estimator requires y to be passed, but the target y is None.")
     if not isinstance(y, Targets):
+        names = column_names(y)
         y = _from_sparse(y, name) if sp.issparse(y) else _from_dense(y, name)
+        y = y if names is None else replace(y, columns=names)
     if n_rows is not None and len(y) != n_rows:
         raise ValueError(
             f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(y)} rows."
@@ -174,24 +187,44 @@ def check_weights(sample_weight: Any, n_rows: int) -> Array | None:
     weights = np.full(n_rows, weights) if weights.ndim == 0 else weights
     if weights.shape != (n_rows,):
         raise ValueError(f"sample_weight must have shape {(n_rows,)}; got {weights.shape}.")
-    if len(wrong := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+    if len(wrong := np.flatnonzero(~((weights >= 0) & (weights <= _HEAVIEST)))):
         raise ValueError(
-            f"sample_weight must be finite and not negative; row {wrong[0]} has "
+            f"sample_weight must be from 0 to {_HEAVIEST:g}; row {wrong[0]} has "
             f"{weights[wrong[0]]}."
         )
+    # A weight that float32 would round to 0 is 0.
+    weights[weights < 1 / _HEAVIEST] = 0
     if not weights.any():
         raise ValueError("sample_weight is zero for every row: at least one must be non-zero.")
     return None if (weights == 1).all() else weights
 
 
-def require_support(targets: Targets, takes: Capabilities, who: str, names: Array | None) -> None:
+def check_classes(estimator: Any, y: Any, n_rows: int) -> Array:
+    """Read the y of a plain classifier: one class for each row."""
+    if y is None:
+        who = type(estimator).__name__
+        raise ValueError(f"{who} requires y to be passed, but the target y is None.")
+    if np.ma.is_masked(y):
+        raise ValueError("y has masked rows. Leave them out, or give them a weight of 0.")
+    # scikit-multilearn hands over a label as a sparse column.
+    y = y.toarray().squeeze(axis=1) if sp.issparse(y) and y.shape[1:] == (1,) else y
+    y = y if type(y) is np.ndarray and y.ndim == 1 else column_or_1d(np.asarray(y), warn=True)
+    if len(y) != n_rows:
+        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
+    if y.dtype.kind not in "biu":
+        assert_all_finite(y, input_name="y")
+        check_classification_targets(y)
+    return y
+
+
+def require_support(targets: Targets, takes: Capabilities, who: str) -> None:
     """Refuse unknown labels or weights that an estimator would ignore."""
     others = "SoftVoting, MaxLDBP, LinearBR, LabelForest, BR and CC"
     if targets.known is not None and not takes.unknown_labels:
         row, column = np.argwhere(~targets.known)[0]
         raise ValueError(
             f"{who} cannot learn from unknown labels, and y has NaN or a mask in column "
-            f"{column_label(names, column)} (row {row}). {others} can, as can MLFAM and MLkNN."
+            f"{column_label(targets.columns, column)} (row {row}). {others} can, as can MLFAM and MLkNN."
         )
     if targets.known is not None and not targets.known.any():
         raise ValueError("Every cell of y is unknown (NaN or masked): there is nothing to learn.")

@@ -164,9 +164,19 @@ def column_label(names: Array | None, column: int) -> str:
     return str(column) if names is None else repr(names[column])
 
 
+def display_names(names: Any, argument: str, prefix: str, count: int) -> list[str]:
+    """`names` as text or, if there are none, the prefix and a number."""
+    if names is None:
+        return [f"{prefix}{i}" for i in range(count)]
+    if len(names) != count:
+        raise ValueError(f"{argument} has {len(names)} names; the model needs {count}.")
+    return [str(name) for name in names]
+
+
 def column_names(table: Any) -> Array | None:
     """The names of a DataFrame's columns, if it is one and they are all text."""
-    names = list(getattr(table, "columns", [getattr(table, "name", None)]))
+    columns = getattr(table, "columns", None)
+    names = [getattr(table, "name", None)] if columns is None else list(columns)
     return np.array(names, dtype=object) if all(isinstance(n, str) for n in names) else None
 
 

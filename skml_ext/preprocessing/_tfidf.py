@@ -27,9 +27,7 @@ class Tfidf:
     @classmethod
     def learn(cls, columns: ColumnSummary, norm: int = 2) -> Self:
         idf = 1 + np.log((1 + columns.n_rows) / (1 + columns.nonzeros))
-        # A word that training never saw says nothing, and must not shorten the others.
-        seen = columns.high > 0
-        return cls(idf * seen, float(columns.high.max()), norm)
+        return cls(idf, float(columns.high.max()) or np.inf, norm)
 
     def apply(self, X: Matrix) -> Matrix:
         """A CSR matrix, from a checked X."""

@@ -9,12 +9,11 @@ from sklearn.utils import Tags
 from skml_ext._core.params import check_params, number
 from skml_ext._core.state import stored, with_attributes
 from skml_ext._core.tags import Capabilities, declare
-from skml_ext._core.targets import check_weights
+from skml_ext._core.targets import check_classes, check_weights
 from skml_ext._core.text import printable
 from skml_ext._core.types import Array
-from skml_ext._core.validation import check_features
-from skml_ext.base import _display_names, fresh_fit, require_fitted
-from skml_ext.neural._classifier import _check_target
+from skml_ext._core.validation import check_features, display_names
+from skml_ext.base import fresh_fit, require_fitted
 from skml_ext.trees._c45_kernels import EQUAL
 from skml_ext.trees._c45_tree import Tree
 
@@ -92,7 +91,10 @@ class C45(ClassifierMixin, BaseEstimator):
             categories = [_categories(dtype) for dtype in X.dtypes] if is_table else []
             X = check_features(self, _coded(X, categories), reset=True, allow_nan=True)
             self.categories_ = categories or [None] * X.shape[1]
-            y, weights = _check_target(y, X.shape[0]), check_weights(sample_weight, X.shape[0])
+            y, weights = (
+                check_classes(self, y, X.shape[0]),
+                check_weights(sample_weight, X.shape[0]),
+            )
             self.classes_, classes = np.unique(y, return_inverse=True)
             if weights is None:
                 weights = np.ones(len(y))
@@ -155,7 +157,7 @@ class C45(ClassifierMixin, BaseEstimator):
         """
         require_fitted(self)
         seen = getattr(self, "feature_names_in_", None) if feature_names is None else feature_names
-        names = _display_names(seen, "feature_names", "x", self.n_features_in_)
+        names = display_names(seen, "feature_names", "x", self.n_features_in_)
         lines, pending = [], [(0, 0, -1, "")]
         while pending:
             node, parent, depth, test = pending.pop()
