@@ -10,8 +10,9 @@ from scipy.special import xlogy
 from skml_ext._core.memory import require_memory
 from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array, Matrix
+from skml_ext._core.validation import dense
 from skml_ext.trees import _c45_kernels as kernels
-from skml_ext.trees._columns import count_non_zeros, for_lookup, sort_columns
+from skml_ext.trees._columns import count_non_zeros, for_lookup, is_mostly_zero, sort_columns
 
 _BYTES_PER_VALUE = 48
 _LONGEST_TABLE = 2**22
@@ -40,7 +41,7 @@ class Tree:
     ) -> Self:
         """Grow and prune. Nominal features hold 1 to their `n_values`; numeric ones have 0."""
         require_memory(_BYTES_PER_VALUE * count_non_zeros(X), "Sorting X", "Use fewer rows.")
-        builder = _Builder(X, classes, weights)
+        builder = _Builder(X if is_mostly_zero(X) else dense(X), classes, weights)
         builder.grow(n_values, least)
         builder.prune(confidence)
         nodes = builder.work.nodes[: builder.work.sizes[1]]

@@ -7,9 +7,12 @@ import scipy.sparse as sp
 
 from skml_ext._compute.rows import SparseRows, frozen_rows
 from skml_ext._core.types import Array, Matrix
+from skml_ext._core.validation import dense
 
 # Below this share of non-zeros, it is quicker to work on them alone.
 _SPARSE_BELOW = 0.25
+# Few enough to stay in the cache.
+_VALUES_PER_SORT = 2**14
 
 
 class SortedColumns(NamedTuple):
@@ -21,7 +24,7 @@ class SortedColumns(NamedTuple):
 
 
 def count_non_zeros(X: Matrix) -> int:
-    return int(X.nnz if sp.issparse(X) else np.count_nonzero(X))
+    return int(X.nnz if sp.issparse(X) else np.count_nonzero(X != 0))
 
 
 def is_mostly_zero(X: Matrix) -> bool:
@@ -33,18 +36,19 @@ def sort_columns(X: Matrix) -> SortedColumns:
     if is_mostly_zero(X):
         X = sp.csc_matrix(X)
         order = np.lexsort((X.data, np.repeat(np.arange(X.shape[1]), np.diff(X.indptr))))
-        starts, rows, values = X.indptr, X.indices[order], X.data[order]
-    else:
-        columns = X.T.toarray(order="C") if sp.issparse(X) else np.ascontiguousarray(X.T)
-        rows = np.argsort(columns, axis=1)
-        values = np.take_along_axis(columns, rows, axis=1)
-        stored = values != 0
-        starts, rows, values = (
-            np.append(0, stored.sum(axis=1).cumsum()),
-            rows[stored],
-            values[stored],
-        )
-    return SortedColumns(starts.astype(np.int64), rows.astype(np.int32), values)
+        rows = X.indices[order].astype(np.int32)
+        return SortedColumns(X.indptr.astype(np.int64), rows, X.data[order])
+    X, (n_rows, n_features) = dense(X), X.shape
+    starts = np.append(0, np.count_nonzero(X, axis=0).cumsum())
+    rows, values = np.empty(starts[-1], dtype=np.int32), np.empty(starts[-1])
+    step = max(8, _VALUES_PER_SORT // n_rows)
+    for first in range(0, n_features, step):
+        block = X[:, first : first + step].T.copy()
+        order = block.argsort(axis=1)
+        found = block.take(order + np.arange(0, block.size, n_rows)[:, None])
+        stored, span = found != 0, slice(starts[first], starts[first + len(block)])
+        rows[span], values[span] = order[stored], found[stored]
+    return SortedColumns(starts, rows, values)
 
 
 def for_lookup(X: Matrix) -> SparseRows:
