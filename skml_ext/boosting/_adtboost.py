@@ -15,7 +15,7 @@ class ADTBoost(RuleBooster):
     ----------
     n_rounds : int, default=50
         The number of tests.
-    n_jobs, verbose
+    threshold, n_jobs, verbose : optional
         As in `BoosTexter`.
 
     Attributes
@@ -24,6 +24,15 @@ class ADTBoost(RuleBooster):
         As in `BoosTexter`, but row 0 of `outputs_` is the root's output.
     parents_ : ndarray of shape (n_rounds,)
         Each test's precondition, as a row of `outputs_`.
+
+    See Also
+    --------
+    BoosTexter : Stumps with no preconditions.
+
+    References
+    ----------
+    De Comité, Gilleron and Tommasi, "Learning multi-label alternating decision trees from texts and
+    data", Machine Learning and Data Mining in Pattern Recognition, 2003.
 
     Examples
     --------

@@ -1,6 +1,6 @@
 """What BoosTexter and ADTBoost share: the rounds, prediction and printing."""
 
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,6 +10,7 @@ from skml_ext._compute.simd import padded
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import integer
 from skml_ext._core.progress import Progress
+from skml_ext._core.state import require_state, with_attributes
 from skml_ext._core.tags import Capabilities
 from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost, ThreadTeam
@@ -20,6 +21,7 @@ from skml_ext.boosting._columns import Columns
 from skml_ext.boosting._printing import format_rules
 from skml_ext.boosting._search import Booster, Region
 from skml_ext.thresholds import squash
+from skml_ext.trees._columns import count_non_zeros
 
 _SORTING_BYTES_PER_VALUE = 64
 _REGION_BYTES_PER_VALUE = 8
@@ -29,7 +31,7 @@ class RuleBooster(MultiLabelClassifier):
     """A sum of rules, each under the root or, if `_nests`, under any earlier rule's outcome."""
 
     _rules = {"n_rounds": integer(1)}
-    _capabilities = Capabilities(thread_safe=True)
+    _capabilities = Capabilities(unknown_labels=True, sample_weight=True, thread_safe=True)
     _nests: bool
 
     n_rounds: int
@@ -46,6 +48,11 @@ class RuleBooster(MultiLabelClassifier):
             Show this many of each outcome's largest outputs; None shows all.
         feature_names, label_names : sequence of str, optional
             By default, the columns of the DataFrames given to `fit`, or x0, x1... and y0, y1...
+
+        Returns
+        -------
+        str
+            A line for each outcome, indented under its precondition.
         """
         names = self._names(feature_names, label_names)
         if max_labels is not None and not integer(1).accepts(max_labels):
@@ -54,15 +61,14 @@ class RuleBooster(MultiLabelClassifier):
         return format_rules(*rules, names[0], names[1], max_labels)
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
-        Y = targets.dense
-        self._require_memory(X, Y)
+        self._require_memory(X, targets)
         self.parents_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.features_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.thresholds_ = np.zeros(self.n_rounds)
         self.outputs_ = np.zeros((2 * int(self.n_rounds) + 1, self.n_labels_))
         columns = Columns(X)
         with ThreadTeam(self.n_jobs) as team:
-            self._boost(columns, Booster(columns, Y, team))
+            self._boost(columns, Booster(columns, targets, team))
 
     def _boost(self, columns: Columns, booster: Booster) -> None:
         everyone = np.arange(columns.n_rows)
@@ -89,15 +95,16 @@ class RuleBooster(MultiLabelClassifier):
         keys = self.parents_, self.features_, self.thresholds_
         return bool(np.all([key[:rule] == key[rule] for key in keys], axis=0).any())
 
-    def _require_memory(self, X: Matrix, Y: Array) -> None:
-        n_values, n_rounds = X.nnz if sp.issparse(X) else np.count_nonzero(X), int(self.n_rounds)
-        per_round = 16 * Y.shape[1] + 24
+    def _require_memory(self, X: Matrix, targets: Targets) -> None:
+        (n_rows, n_labels), n_rounds = targets.shape, int(self.n_rounds)
+        n_values = count_non_zeros(X)
+        per_round = 16 * n_labels + 24
         if self._nests:
-            per_round += _REGION_BYTES_PER_VALUE * (int(n_values) + len(Y)) + 64 * X.shape[1]
-        weights = 4 * len(Y) * padded(Y.shape[1])
+            per_round += _REGION_BYTES_PER_VALUE * (n_values + n_rows) + 64 * X.shape[1]
+        weights = 4 * n_rows * padded(n_labels)
         require_memory(
-            _SORTING_BYTES_PER_VALUE * int(n_values) + weights + n_rounds * per_round,
-            f"Boosting {len(Y):,} rows and {Y.shape[1]:,} labels for {n_rounds:,} rounds",
+            _SORTING_BYTES_PER_VALUE * n_values + weights + n_rounds * per_round,
+            f"Boosting {n_rows:,} rows and {n_labels:,} labels for {n_rounds:,} rounds",
             "Lower n_rounds, or use fewer rows or features.",
         )
 
@@ -115,3 +122,14 @@ class RuleBooster(MultiLabelClassifier):
 
     def _row_cost(self) -> RowCost:
         return RowCost(self.outputs_.size, len(self.features_) + 4 * self.n_labels_)
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        if (parents := state.get("parents_")) is not None:
+            require_state(
+                state["features_"].shape == state["thresholds_"].shape == (len(parents),)
+                and state["outputs_"].shape == (2 * len(parents) + 1, state["n_labels_"])
+                and ((parents >= 0) & (parents <= 2 * np.arange(len(parents)))).all(),
+                "list of rules",
+            )
+        return with_attributes(cls, state)

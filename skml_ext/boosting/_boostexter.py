@@ -10,15 +10,19 @@ class BoosTexter(RuleBooster):
 
     Each round tries every threshold of every feature, and takes the one with the least
     Z = 2 Σ_sides Σ_labels √(W⁺ W⁻). A side adds ½ ln((W⁺ + ε) / (W⁻ + ε)) to a label's margin,
-    with ε = 1 / (rows · labels). A label is predicted where its margin is above 0.
+    with ε = 1 / (known cells). Unknown cells weigh nothing, and others start at their row's weight.
 
     Parameters
     ----------
     n_rounds : int, default=500
         The number of stumps.
+    threshold : str or float, default="method"
+        How scores become labels: "method" takes margins above 0, "auto" aims at micro F1, and a
+        metric's name at that metric.
     n_jobs : int, optional
-        Threads for the stump search and for prediction, on large data.
+        Threads for the search and for prediction, on large data.
     verbose : int, default=0
+        Print progress.
 
     Attributes
     ----------
@@ -26,6 +30,15 @@ class BoosTexter(RuleBooster):
         Each round's test. The threshold is infinite if no feature varies.
     outputs_ : ndarray of shape (2 * n_rounds + 1, n_labels)
         Round r adds row 2r + 1 up to its threshold and row 2r + 2 above it. Row 0 is zero.
+
+    See Also
+    --------
+    ADTBoost : The same search, with tests under earlier tests.
+
+    References
+    ----------
+    Schapire and Singer, "BoosTexter: a boosting-based system for text categorization", Machine
+    Learning 39, 2000.
 
     Examples
     --------

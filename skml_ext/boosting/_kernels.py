@@ -1,8 +1,9 @@
 """The stump search, the weight update and prediction.
 
 Weights are float32 in panels of shape (label groups, rows, 16), positive where the label is
-relevant and negative where it is not. Let a set of rows hold weights P and M of these two kinds for
-a label, and let a cut leave shares u and v of them on one side. The cut lowers Z by its gain,
+relevant, negative where it is not, and 0 where it is unknown. Let a set of rows hold weights P and
+M of the two signs for a label, and let a cut leave shares u and v of them on one side. The cut
+lowers Z by its gain,
 
     Σ_labels √(P M) · [(√u − √v)² + (√(1 − u) − √(1 − v))²].
 

@@ -5,6 +5,7 @@ from typing import NamedTuple, Self
 import numpy as np
 
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._core.targets import Targets
 from skml_ext._core.threads import ThreadTeam, jobs_for
 from skml_ext._core.types import Array
 from skml_ext.boosting import _kernels
@@ -51,14 +52,20 @@ class Region:
 class Booster:
     """The weights of real AdaBoost.MH, and the two things done with them: search and update."""
 
-    def __init__(self, columns: Columns, Y: Array, team: ThreadTeam) -> None:
-        n_rows, self._n_labels = Y.shape
+    def __init__(self, columns: Columns, targets: Targets, team: ThreadTeam) -> None:
+        n_rows, self._n_labels = targets.shape
         self._columns, self._team = columns, team
-        self._smoothing = 1 / Y.size
+        total = targets.known_counts.sum()
+        # A whole weight equals copies of a row, and weights that add up to little smooth no more.
+        n_cells = n_rows * self._n_labels if targets.known is None else targets.known.sum()
+        self._smoothing = 1 / max(total, n_cells)
+        shares = targets.row_weights[:, None] / total
         self._weights = aligned_zeros(padded(self._n_labels) // LANES, n_rows, LANES)
         for panel, start in zip(self._weights, range(0, self._n_labels, LANES), strict=True):
-            labels = Y[:, start : start + LANES]
-            panel[:, : labels.shape[1]] = np.where(labels, self._smoothing, -self._smoothing)
+            group = np.s_[:, start : start + LANES]
+            signed = np.where(targets.dense[group], shares, -shares)
+            known = 1 if targets.known is None else targets.known[group]
+            panel[:, : signed.shape[1]] = signed * known
         self._shares = aligned_zeros(team.size, n_rows, LANES)
 
     def search(self, regions: list[Region]) -> tuple[int, Stump]:

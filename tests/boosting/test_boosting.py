@@ -37,20 +37,21 @@ def naive_z(weights, Y, inside, above):
     return sum(2 * np.sqrt(plus * minus).sum() for plus, minus in sides) + weights[~inside].sum()
 
 
-def naive_output(weights, Y, rows):
+def naive_output(weights, Y, rows, total):
     plus, minus = class_weights(weights, Y, rows)
-    return np.log((plus + 1 / Y.size) / (minus + 1 / Y.size)) / 2
+    return np.log((plus + 1 / total) / (minus + 1 / total)) / 2
 
 
-def replay(model, X, Y):
+def replay(model, X, Y, cells=1):
     """Check every round against a search of all stumps in float64, and return the margins."""
     nests = isinstance(model, ADTBoost)
     nodes = [np.ones(len(X), dtype=bool)]
-    root = naive_output(np.full(Y.shape, 1 / Y.size), Y, nodes[0]) * nests
+    cells = cells * np.ones(Y.shape)
+    root = naive_output(cells / cells.sum(), Y, nodes[0], cells.sum()) * nests
     margins = np.tile(root, (len(X), 1))
     assert_allclose(model.outputs_[0], root, atol=1e-5)
     for rule, parent in enumerate(model.parents_):
-        weights = np.exp((1 - 2 * Y) * margins)
+        weights = cells * np.exp((1 - 2 * Y) * margins)
         weights /= weights.sum()
         least = min(
             naive_z(weights, Y, inside, column > value)
@@ -61,7 +62,7 @@ def replay(model, X, Y):
         above = X[:, model.features_[rule]] > model.thresholds_[rule]
         assert naive_z(weights, Y, nodes[parent], above) == pytest.approx(least, abs=1e-5)
         for rows in (nodes[parent] & ~above, nodes[parent] & above):
-            output = naive_output(weights, Y, rows)
+            output = naive_output(weights, Y, rows, cells.sum())
             assert_allclose(model.outputs_[len(nodes)], output, atol=1e-4)
             margins[rows] += output
             nodes.append(rows)
@@ -75,6 +76,28 @@ def test_every_round_takes_the_best_stump(model, kind, n_labels):
     X, Y = problem(kind, n_labels, n_labels=n_labels)
     margins = replay(model.fit(X, Y), X, Y)
     assert_allclose(model.predict_proba(X), squash(margins, 2), atol=1e-4)
+
+
+@pytest.mark.parametrize("model", [BoosTexter(6), ADTBoost(4)], ids=repr)
+@pytest.mark.parametrize("kind", ["real", "words"])
+def test_only_known_cells_count_and_each_by_its_rows_weight(model, kind):
+    X, Y = problem(kind, 0, n_labels=19)
+    rng = np.random.default_rng(0)
+    known, weights = rng.random(Y.shape) < 0.7, rng.uniform(0.5, 4, len(Y))
+    known[:, 5] = known[7] = False
+    model.fit(X, np.where(known, Y, np.nan), sample_weight=weights)
+    margins = replay(model, X, Y, known * weights[:, None])
+    assert_allclose(model.decision_function(X), margins, atol=1e-3)
+
+
+@both
+def test_whole_weights_are_copies_and_small_ones_lose_nothing(Model):
+    X, Y = problem("real", 3)
+    counts = np.random.default_rng(0).integers(4, size=len(Y))
+    copied = Model(8).fit(X.repeat(counts, axis=0), Y.repeat(counts, axis=0))
+    assert_allclose(Model(8).fit(X, Y, sample_weight=counts).outputs_, copied.outputs_, atol=1e-4)
+    small = Model(8).fit(X, Y, sample_weight=np.full(len(Y), 1e-9))
+    assert_allclose(small.outputs_, Model(8).fit(X, Y).outputs_, atol=1e-4)
 
 
 @both
