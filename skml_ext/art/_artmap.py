@@ -8,15 +8,14 @@ from typing import Any
 import numpy as np
 
 from skml_ext._compute.jit import frozen
-from skml_ext._compute.rows import Rows, SparseRows, compress, count_rows
-from skml_ext._compute.simd import aligned_zeros, padded
+from skml_ext._compute.rows import Rows, SparseRows, compress, count_rows, with_padding
 from skml_ext._core.state import stored
 from skml_ext._core.targets import label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
 from skml_ext.art._kernels import Settings
-from skml_ext.art._network import DenseNetwork, Network, SparseNetwork, with_room
+from skml_ext.art._network import BoxNetwork, DenseNetwork, SparseNetwork, with_room
 
 
 @dataclass(frozen=True)
@@ -36,7 +35,7 @@ class Artmap:
         self, n_features: int, n_labels: int, *, sparse: bool, n_voters: int, per_prototype: bool
     ) -> None:
         layout = SparseNetwork if sparse else DenseNetwork
-        self.voters: list[Network] = [layout(n_features) for _ in range(n_voters)]
+        self.voters: list[BoxNetwork] = [layout(n_features) for _ in range(n_voters)]
         self._per_prototype = per_prototype
         self._label_sets: dict[bytes, int] = {}
         self._label_network = DenseNetwork(n_labels)
@@ -69,8 +68,7 @@ class Artmap:
 
     def _nodes(self, Y: Array, order: Array, settings: Settings, vigilance: float) -> Array:
         if vigilance < 1:
-            rows = aligned_zeros(len(Y), padded(Y.shape[1]))
-            rows[:, : Y.shape[1]] = Y
+            rows = with_padding(Y)
             plain = Settings(Y.shape[1], vigilance, settings.choice, settings.learning_rate, False)
             return self._label_network.learn(rows, order, np.zeros(len(Y), np.int64), plain)
         known, keys = self._label_sets, label_set_keys(Y).tolist()

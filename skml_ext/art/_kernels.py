@@ -25,7 +25,7 @@ from skml_ext._compute.simd import (
 )
 from skml_ext._core.types import Array
 
-NONE = -1
+ABSENT = -1
 RANGE_RULE, RELATIVE_RULE, WINNER_RULE = range(3)
 
 
@@ -92,7 +92,7 @@ def _match(
 @subroutine
 def _most_active(search: Search, found: int, to_beat: float) -> int:
     """The place in the search of the leader among overlaps above `to_beat`. Ties go by age."""
-    best, highest = NONE, -1.0
+    best, highest = ABSENT, -1.0
     for k in range(found):
         if search.overlap[k] > to_beat and (
             search.activation[k] > highest
@@ -106,9 +106,9 @@ def _most_active(search: Search, found: int, to_beat: float) -> int:
 def _choose(node: int, nodes: Array, search: Search, found: int) -> int:
     """The most active prototype that may learn the row."""
     best = _most_active(search, found, -1.0)
-    while best != NONE and nodes[search.prototype[best]] != node:
+    while best != ABSENT and nodes[search.prototype[best]] != node:
         best = _most_active(search, found, search.overlap[best])  # Match tracking.
-    return NONE if best == NONE else search.prototype[best]
+    return ABSENT if best == ABSENT else search.prototype[best]
 
 
 @subroutine
@@ -150,9 +150,9 @@ def _search(
     count: int,
     search: Search,
 ) -> int:
-    """The prototype that learns a row, or NONE."""
+    """The prototype that learns a row, or ABSENT."""
     found, most_overlap, prototype = 0, 0.0, newest[node]
-    while prototype != NONE:
+    while prototype != ABSENT:
         span = _span(rows, row, boxes, prototype)
         most_overlap = max(most_overlap, settings.n_features - np.float64(span))
         found = _match(prototype, span, prototypes.size[prototype], settings, search, found)
@@ -168,7 +168,7 @@ def _search(
                 if overlap >= most_overlap and (
                     search.activation[found - 1] > search.activation[leader]
                 ):
-                    return NONE
+                    return ABSENT
     return _choose(node, prototypes.node, search, found)
 
 
@@ -191,7 +191,7 @@ def learn_dense(
     for row in order:
         x, node = row * width, nodes[row]
         winner = _search(rows, row, boxes, node, settings, prototypes, newest, count, search)
-        if winner == NONE:
+        if winner == ABSENT:
             winner = count
             count += 1
             _new_category(winner, node, prototypes, newest)
@@ -222,7 +222,7 @@ def _slot(
     slot = ((group * 0x1F3D5B79 + feature) * 0x2545F4914F6CDD1D >> 29) & (len(table) - 1)
     while True:
         side = table[slot]
-        if side == NONE or (
+        if side == ABSENT or (
             sides.feature[side] == feature
             and _group(nodes[sides.prototype[side]], settings) == group
         ):
@@ -298,7 +298,7 @@ def learn_sparse(
             magnitude += abs(value)
             side = table[_slot(table, group, rows.columns[entry], sides, prototypes.node, settings)]
             # A node's first row has nothing to choose from.
-            while side != NONE and newest[node] != NONE:
+            while side != ABSENT and newest[node] != ABSENT:
                 shared[sides.prototype[side]] += _shared(value, sides.low[side], sides.high[side])
                 side = sides.earlier[side]
         terms = extents.zero_span, magnitude, shared
@@ -306,10 +306,10 @@ def learn_sparse(
         for prototype in range(count if settings.match_tracking else 0):
             shared[prototype] = 0
         prototype = newest[node]
-        while prototype != NONE:
+        while prototype != ABSENT:
             shared[prototype], prototype = 0, prototypes.older[prototype]
 
-        is_new = winner == NONE
+        is_new = winner == ABSENT
         if is_new:
             winner = count
             count += 1
@@ -325,13 +325,13 @@ def learn_sparse(
                 value = scattered[sides.feature[side]]
                 _stretch(side, value, kept_share, sides, prototypes.size, extents.zero_span)
         for entry in entries:
-            feature, value, side = rows.columns[entry], rows.values[entry], NONE
+            feature, value, side = rows.columns[entry], rows.values[entry], ABSENT
             scattered[feature] = 0
             if not is_new:
                 side = table[_slot(table, group, feature, sides, prototypes.node, settings)]
-                while side != NONE and sides.prototype[side] != winner:
+                while side != ABSENT and sides.prototype[side] != winner:
                     side = sides.earlier[side]
-            if side == NONE:
+            if side == ABSENT:
                 side = n_sides
                 n_sides += 1
                 sides.prototype[side], sides.feature[side] = winner, feature

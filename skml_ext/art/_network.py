@@ -12,9 +12,9 @@ from skml_ext._core.memory import require_memory
 from skml_ext._core.state import stored
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
-from skml_ext.art._kernels import NONE, Prototypes, Search, Settings, Sides, SparseExtents
+from skml_ext.art._kernels import ABSENT, Prototypes, Search, Settings, Sides, SparseExtents
 
-Table = TypeVar("Table", Prototypes, Search, Sides, SparseExtents)
+Records = TypeVar("Records", Prototypes, Search, Sides, SparseExtents)
 
 # Comparisons between returns to Python, where Ctrl-C is noticed: about a tenth of a second.
 WORK_PER_STEP = 2**30
@@ -43,19 +43,19 @@ def with_room(array: Array, length: int, fill: int = 0) -> Array:
     return longer
 
 
-def _empty(table: type[Table], *dtypes: type) -> Table:
+def _empty(table: type[Records], *dtypes: type) -> Records:
     return table(*(np.zeros(0, dtype) for dtype in dtypes))
 
 
-def _table_with_room(table: Table, length: int) -> Table:
+def _table_with_room(table: Records, length: int) -> Records:
     return type(table)(*(with_room(column, length) for column in table))
 
 
-def _trimmed(table: Table, length: int) -> Table:
+def _trimmed(table: Records, length: int) -> Records:
     return type(table)(*(column[:length].copy() for column in table))
 
 
-class Network(ABC):
+class BoxNetwork(ABC):
     """What the dense and the sparse network share."""
 
     def __init__(self, n_features: int) -> None:
@@ -94,8 +94,8 @@ class Network(ABC):
     ) -> Array:
         """Present `rows` in `order`, each with its ART_b node. Return who learned each row."""
         self._index = None
-        self._newest = with_room(self._newest, int(nodes.max()) + 1, NONE)
-        winners = np.full(count_rows(rows), NONE)
+        self._newest = with_room(self._newest, int(nodes.max()) + 1, ABSENT)
+        winners = np.full(count_rows(rows), ABSENT)
         done = 0
         while done < len(order):
             step = order[done : done + min(self.rows_per_step(rows), 8192)]
@@ -156,7 +156,7 @@ class Network(ABC):
 
 
 @stored("dense_boxes")
-class DenseNetwork(Network):
+class DenseNetwork(BoxNetwork):
     def __init__(self, n_features: int) -> None:
         super().__init__(n_features)
         self._boxes = aligned_zeros(0, 2, padded(n_features))
@@ -208,7 +208,7 @@ class DenseNetwork(Network):
 
 
 @stored("sparse_boxes")
-class SparseNetwork(Network):
+class SparseNetwork(BoxNetwork):
     """Stores only the sides that some row has moved off zero: at most one per non-zero of X."""
 
     def __init__(self, n_features: int) -> None:
@@ -244,7 +244,7 @@ class SparseNetwork(Network):
         self._shared = with_room(self._shared, self.count + len(order))
         self._by_prototype = None
         if len(self._table) <= 2 * most_sides:
-            self._table = np.full(4 << most_sides.bit_length(), NONE, np.int32)
+            self._table = np.full(4 << most_sides.bit_length(), ABSENT, np.int32)
             kernels.rehash(self._table, self._sides, self._n_sides, self.prototypes.node, settings)
         common = rows, order, nodes, settings, self.prototypes, self._newest, self._search
         scratch = self._table, self._shared, np.zeros(self.n_features, np.float32)
