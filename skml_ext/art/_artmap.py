@@ -1,35 +1,27 @@
 """ARTMAP: ART_b groups the label sets, and one ART_a network per voter learns the rows."""
 
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
-from functools import cached_property
-from typing import Any
+from collections.abc import Callable
+from typing import Any, Self
 
 import numpy as np
 
-from skml_ext._compute.jit import frozen
-from skml_ext._compute.rows import Rows, SparseRows, compress, count_rows, with_padding
-from skml_ext._core.state import stored
-from skml_ext._core.targets import label_set_keys
+from skml_ext._compute.rows import Rows, compress, count_rows, with_padding
+from skml_ext._core.state import require_state, stored
+from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array
-from skml_ext.art import _kernels as kernels
+from skml_ext.art._counts import LabelCounts
 from skml_ext.art._kernels import Settings
-from skml_ext.art._network import BoxNetwork, DenseNetwork, SparseNetwork, with_room
-
-
-@dataclass(frozen=True)
-class Readout:
-    """Which prototypes have a say in a prediction."""
-
-    choice: float
-    rule: int
-    threshold: float
+from skml_ext.art._network import BoxNetwork, DenseNetwork, SparseNetwork, within
+from skml_ext.art._voting import Ballots, Readout, add_votes
 
 
 @stored("artmap")
 class Artmap:
-    """The fitted state of `FAM` and `MLFAM`, on scaled rows. Voters share ART_b."""
+    """The fitted state of `FAM` and `MLFAM`, on scaled rows. Voters share ART_b.
+
+    ART_b sees a row's positives alone. What is unknown is counted, and left out of the vote.
+    """
 
     def __init__(
         self, n_features: int, n_labels: int, *, sparse: bool, n_voters: int, per_prototype: bool
@@ -39,29 +31,59 @@ class Artmap:
         self._per_prototype = per_prototype
         self._label_sets: dict[bytes, int] = {}
         self._label_network = DenseNetwork(n_labels)
-        # How often each label was coded, then the number of rows: per node, or per prototype.
-        self._counts = [np.zeros((0, n_labels + 1), np.uint32)] * (n_voters if per_prototype else 1)
+        self._counts = [LabelCounts(n_labels) for _ in range(n_voters if per_prototype else 1)]
+
+    @property
+    def n_labels(self) -> int:
+        return self._label_network.n_features
+
+    def _state(self) -> dict[str, Any]:
+        # Nodes are numbered in the order of their keys.
+        keys = np.frombuffer(b"".join(self._label_sets), np.uint8)
+        return {
+            "voters": self.voters,
+            "per_prototype": self._per_prototype,
+            "label_sets": keys.reshape(-1, -(-self.n_labels // 8)),
+            "label_network": self._label_network,
+            "counts": self._counts,
+        }
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        artmap = cls(1, 1, sparse=False, n_voters=1, per_prototype=state["per_prototype"])
+        artmap.voters, artmap._counts = state["voters"], state["counts"]
+        artmap._label_network = state["label_network"]
+        artmap._label_sets = {key.tobytes(): node for node, key in enumerate(state["label_sets"])}
+        for voter, network in enumerate(artmap.voters):
+            counts, owners = artmap.label_counts(voter)
+            fits = network.count > 0 and within(owners, 0, len(counts.table.starts) - 1)
+            require_state(fits and counts.n_labels == artmap.n_labels, "ARTMAP")
+        return artmap
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        """Release 0.1.0 pickled its attributes, with the counts as dense tables."""
+        vars(self).update(attributes)
+        self._counts = [LabelCounts(self.n_labels, compress(old)) for old in attributes["_counts"]]
 
     def learn(
         self,
         rows: Rows,
-        Y: Array,
+        targets: Targets,
         orders: list[Array],
         settings: Settings,
         label_vigilance: float,
         n_jobs: int | None = None,
         report: Callable[[int, int], None] = lambda voter, done: None,
     ) -> None:
-        vars(self).pop("_ballots", None)
-        nodes = self._nodes(Y, orders[0], settings, label_vigilance)
+        nodes = self._nodes(targets.dense, orders[0], settings, label_vigilance)
         if not self._per_prototype:
-            self._count(0, nodes, Y)
+            self._counts[0].add(nodes, targets)
 
         def train(voter: int) -> None:
             network, order = self.voters[voter], orders[voter]
             winners = network.learn(rows, order, nodes, settings, lambda done: report(voter, done))
             if self._per_prototype:
-                self._count(voter, winners, Y)
+                self._counts[voter].add(winners, targets)
 
         for _ in map_in_threads(train, range(len(self.voters)), n_jobs):
             pass
@@ -74,34 +96,22 @@ class Artmap:
         known, keys = self._label_sets, label_set_keys(Y).tolist()
         return np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.int64)
 
-    def _count(self, table: int, owners: Array, Y: Array) -> None:
-        self._counts[table] = with_room(self._counts[table], int(owners.max()) + 1)
-        kernels.count_labels(owners, frozen(Y), self._counts[table])
-
-    def label_counts(self, voter: int) -> tuple[Array, Array]:
+    def label_counts(self, voter: int) -> tuple[LabelCounts, Array]:
         """A table of counts, and the row of it that each of the voter's prototypes reads."""
         network = self.voters[voter]
         if self._per_prototype:
             return self._counts[voter], np.arange(network.count)
         return self._counts[0], network.prototypes.node[: network.count]
 
-    @cached_property
-    def _ballots(self) -> list[SparseRows]:
-        """The counts without their zeros, which are nearly all of them if labels are many."""
-        return [SparseRows(*compress(table)) for table in self._counts]
-
-    def _state(self) -> dict[str, Any]:
-        return {name: value for name, value in vars(self).items() if name != "_ballots"}
-
-    def fire(self, voter: int, rows: Rows, readout: Readout) -> Iterator[tuple[slice, SparseRows]]:
-        return self.voters[voter].fire(rows, readout.choice, readout.rule, readout.threshold)
+    def ballots(self, voter: int) -> Ballots:
+        counts, owners = self.label_counts(voter)
+        return Ballots(owners, counts.table, counts.frequencies)
 
     def scores(self, rows: Rows, readout: Readout) -> Array:
-        scores = np.zeros((count_rows(rows), self._label_network.n_features))
-        for voter in range(len(self.voters)):
-            owners = self.label_counts(voter)[1]
-            counts = self._ballots[voter if self._per_prototype else 0]
-            for block, fired in self.fire(voter, rows, readout):
-                kernels.add_votes(fired, owners, counts, scores[block])
+        scores, votes = np.zeros((count_rows(rows), self.n_labels)), np.empty(2 * self.n_labels + 1)
+        for voter, network in enumerate(self.voters):
+            ballots = self.ballots(voter)
+            for block, fired in network.fire(rows, readout):
+                add_votes(fired, readout, readout.prior_rows, ballots, votes, scores[block])
         scores /= len(self.voters)
         return scores

@@ -1,21 +1,25 @@
 """What `FAM` and `MLFAM` share: scaling, presentation order, online learning and rules."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
 from skml_ext._compute.rows import Rows
-from skml_ext._compute.scaling import range_scaler, summarise_columns
+from skml_ext._compute.scaling import Scaler
+from skml_ext._core.holdout import HeldOut
 from skml_ext._core.params import BOOLEAN, number
 from skml_ext._core.progress import Progress
 from skml_ext._core.seeds import draw_seeds
-from skml_ext._core.tags import Capabilities
+from skml_ext._core.state import require_state, with_attributes
 from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.art._artmap import Artmap, Readout
+from skml_ext.art._artmap import Artmap
+from skml_ext.art._axes import Axes
 from skml_ext.art._kernels import Settings
+from skml_ext.art._network import SparseNetwork
+from skml_ext.art._voting import Readout
 from skml_ext.base import OnlineClassifier, require_fitted
 
 if TYPE_CHECKING:
@@ -47,97 +51,114 @@ class ArtClassifier(OnlineClassifier):
         "learning_rate": number(0, 1, above=True),
         "shuffle": BOOLEAN,
     }
-    _capabilities = Capabilities(thread_safe=True)
-    _match_tracking: bool
 
     vigilance: Any
     label_vigilance: float
-    choice: float
     learning_rate: float
     shuffle: bool
     feature_bounds: Any
     random_state: Seed
     n_jobs: int | None
 
-    def _new_artmap(self) -> Artmap:
+    axes_: Axes
+    artmap_: Artmap
+
+    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, HeldOut | None]:
+        """Set `axes_` and an empty `artmap_`. Return X on those axes, and any held-out scores."""
+        raise NotImplementedError
+
+    def _settings(self) -> Settings:
         raise NotImplementedError
 
     def _readout(self) -> Readout:
         raise NotImplementedError
 
-    def _vigilance_for(self, X: Matrix, rows: Rows, Y: Array, *, first: bool) -> float:
-        return float(self.vigilance)
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        if (scaler := attributes.pop("scaler_", None)) is not None:
+            attributes["axes_"] = Axes("range", scaler, like_words=scaler.sparse)
+        super().__setstate__(attributes)
 
-    def _settings(self, vigilance: float) -> Settings:
-        numbers = vigilance, float(self.choice), float(self.learning_rate)
-        return Settings(self.n_features_in_, *numbers, self._match_tracking)
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        model = with_attributes(cls, state)
+        for network in model.artmap_.voters if "artmap_" in state else ():
+            shape = network.n_features, isinstance(network, SparseNetwork), model.artmap_.n_labels
+            expected = model.axes_.n_axes, model.axes_.scaler.sparse, model.n_labels_
+            require_state(shape == expected, cls.__name__)
+        return model
 
-    def _fit(self, X: Matrix, targets: Targets) -> None:
-        self._partial_fit(X, targets, first=True)
+    def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        held_out = self._partial_fit(X, targets, first=True)
         for network in self.artmap_.voters:
             network.trim()
+        return held_out
 
-    def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> None:
-        Y = targets.dense
+    def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> HeldOut | None:
         if first:
-            self._start_model(X)
-        elif self.feature_bounds is None:
-            self._widen_ranges(X)
-        rows = self.scaler_.transform(X)
-        self.vigilance_ = self._vigilance_for(X, rows, Y, first=first)
-        voters = self.artmap_.voters
-        orders = [
-            self.rng_.permutation(len(Y)) if self.shuffle or voter else np.arange(len(Y))
-            for voter in range(len(voters))
-        ]
-        progress = Progress(self, "row", len(Y) * len(voters))
+            self.rng_ = np.random.default_rng(draw_seeds(self.random_state, 1)[0])
+        rows, held_out = self._start_model(X, targets) if first else (self._follow(X), None)
+        settings, voters, n_rows = self._settings(), self.artmap_.voters, len(targets)
+        self.vigilance_ = settings.vigilance
+        orders = self._orders(self.rng_, n_rows, len(voters))
+        progress = Progress(self, "row", n_rows * len(voters))
 
         def report(voter: int, done: int) -> None:
-            progress.update(voter * len(Y) + done, f"{voters[voter].count} prototypes")
+            progress.update(voter * n_rows + done, f"{voters[voter].count} prototypes")
 
-        settings, label_vigilance = self._settings(self.vigilance_), float(self.label_vigilance)
-        self.artmap_.learn(rows, Y, orders, settings, label_vigilance, self.n_jobs, report)
+        label_vigilance = float(self.label_vigilance)
+        self.artmap_.learn(rows, targets, orders, settings, label_vigilance, self.n_jobs, report)
+        return held_out
 
-    def _start_model(self, X: Matrix) -> None:
-        columns = summarise_columns(X)
-        bounds = columns.low, columns.high
-        if self.feature_bounds is not None:
-            bounds = _given_bounds(self.feature_bounds, X.shape[1])
-        self.scaler_ = range_scaler(*bounds, sparse=columns.suits_sparse_rows)
-        self.rng_ = np.random.default_rng(draw_seeds(self.random_state, 1)[0])
-        self.artmap_ = self._new_artmap()
+    def _orders(self, rng: np.random.Generator, n_rows: int, n_voters: int) -> list[Array]:
+        return [
+            rng.permutation(n_rows) if self.shuffle or voter else np.arange(n_rows)
+            for voter in range(n_voters)
+        ]
 
-    def _widen_ranges(self, X: Matrix) -> None:
+    def _plain_axes(self, X: Matrix, scaling: str) -> Axes:
+        if self.feature_bounds is None:
+            return Axes.learn(X, scaling)
+        return Axes.within(X, *_given_bounds(self.feature_bounds, X.shape[1]))
+
+    def _follow(self, X: Matrix) -> Rows:
         """Take in values beyond the known ranges. Every box stays put in the user's units."""
-        old, columns = self.scaler_, summarise_columns(X)
-        if (columns.low < old.low).any() or (columns.high > old.high).any():
-            low, high = np.minimum(old.low, columns.low), np.maximum(old.high, columns.high)
-            self.scaler_ = range_scaler(low, high, sparse=old.sparse)
-            for network in self.artmap_.voters:
-                network.remap(*old.conversion_to(self.scaler_))
+        if self.feature_bounds is None:
+            old, self.axes_ = self.axes_, self.axes_.following(X)
+            for network in () if self.axes_.scaler is old.scaler else self.artmap_.voters:
+                network.remap(*old.conversion_to(self.axes_), self.axes_.ends)
+        return self.axes_.rows(X)
 
     @property
     def n_prototypes_(self) -> int:
+        """The number of boxes, over all voters."""
         require_fitted(self)
         return sum(network.count for network in self.artmap_.voters)
 
     @property
     def feature_bounds_(self) -> tuple[Array, Array]:
+        """The lowest and highest value of each feature, in the units of the rules."""
         require_fitted(self)
-        return self.scaler_.low.copy(), self.scaler_.high.copy()
+        low, high = self.axes_.bounds[:, : self.n_features_in_].copy()
+        return low, high
+
+    @property
+    def scaler_(self) -> Scaler:
+        """The step that brings each feature to a range of about 1."""
+        require_fitted(self)
+        return self.axes_.scaler
 
     def _scores(self, X: Matrix) -> Array:
-        return self.artmap_.scores(self.scaler_.transform(X), self._readout())
+        return self.artmap_.scores(self.axes_.rows(X), self._readout())
 
     def _row_cost(self) -> RowCost:
-        per_box = 128 if self.scaler_.sparse else self.n_features_in_ + 32
+        per_box = 128 if self.axes_.scaler.sparse else self.n_features_in_ + 32
         return RowCost(self.n_prototypes_ * per_box, self.n_labels_)
 
     def _rule_book(self, feature_names: Any, label_names: Any) -> "RuleBook":
         from skml_ext.art._rules import RuleBook
 
         features, labels = self._names(feature_names, label_names)
-        return RuleBook(self.artmap_, self.scaler_, features, labels)
+        return RuleBook(self.artmap_, self.axes_, features, labels)
 
     def rules(
         self,
@@ -152,7 +173,7 @@ class ArtClassifier(OnlineClassifier):
         ----------
         max_intervals : int or None
             How many of a box's intervals to give, starting with those that keep other label sets
-            farthest away. None gives them all.
+            farthest away, or on text with the words present. None gives them all.
         feature_names, label_names : sequence of str, optional
             By default, the names seen in `fit`.
 
@@ -172,7 +193,22 @@ class ArtClassifier(OnlineClassifier):
         feature_names: Sequence[str] | None = None,
         label_names: Sequence[str] | None = None,
     ) -> str:
-        """Return the first `max_rules` of `rules` as text, one a line."""
+        """Return `rules` as text.
+
+        Parameters
+        ----------
+        max_intervals : int or None
+            As in `rules`.
+        max_rules : int, optional
+            Give only this many, those with the most training rows.
+        feature_names, label_names : sequence of str, optional
+            By default, the names seen in `fit`.
+
+        Returns
+        -------
+        str
+            One rule a line.
+        """
         table = self._rule_book(feature_names, label_names).table(max_intervals, max_rules)
         return "\n".join(f"#{prototype}: {rule}" for prototype, rule in table["rule"].items())
 
@@ -183,7 +219,20 @@ class ArtClassifier(OnlineClassifier):
         feature_names: Sequence[str] | None = None,
         label_names: Sequence[str] | None = None,
     ) -> "Explanation":
-        """Say which prototypes gave each row its scores, and where it lies outside their boxes."""
+        """Say which prototypes gave each row its scores, and where it lies outside their boxes.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (rows, features)
+            The rows.
+        feature_names, label_names : sequence of str, optional
+            By default, the names seen in `fit`.
+
+        Returns
+        -------
+        Explanation
+            Tables of the prototypes and their shares of each score. It prints and plots.
+        """
         from skml_ext.art._explanation import Explanation
 
         X = self._checked(X)

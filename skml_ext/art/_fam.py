@@ -2,11 +2,15 @@
 
 from typing import Any
 
+from skml_ext._compute.rows import Rows
 from skml_ext._core.state import stored
-from skml_ext._core.types import Array, Seed
-from skml_ext.art._artmap import Artmap, Readout
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext.art._artmap import Artmap
 from skml_ext.art._base import ArtClassifier
-from skml_ext.art._kernels import WINNER_RULE
+from skml_ext.art._kernels import Settings
+from skml_ext.art._voting import WINNER_RULE, Readout
 
 
 @stored("FAM")
@@ -21,13 +25,41 @@ class FAM(ArtClassifier):
     ----------
     vigilance : float, default=0
         ρ_a. A box's sides average at most 1 − `vigilance` of the features' ranges.
-    label_vigilance, choice, learning_rate, shuffle, feature_bounds, random_state, n_jobs, verbose
-        As in `MLFAM`.
+    label_vigilance : float, default=1
+        ρ_b. At 1 each label set is a class; below 1, similar label sets share one.
+    choice : float, default=0.0001
+        α. Of two boxes that hold a row, it makes the smaller the more active.
+    learning_rate : float, default=1
+        β. The share of the way that a box grows towards a row.
+    shuffle : bool, default=True
+        False presents the rows as given.
+    feature_bounds : (low, high), optional
+        Fixed feature ranges, as numbers or arrays; values beyond them are clipped. By default they
+        are the training ranges less any outliers, and `partial_fit` widens them as needed.
+    threshold : "method", "auto", str or float, default="method"
+        How scores become labels. The method's own cut is at 0.5.
+    random_state : int or RandomState, optional
+        Seeds the order of the rows.
+    n_jobs : int, optional
+        Threads for large predictions.
+    verbose : int, default=0
+        Above 0, print progress.
 
     Attributes
     ----------
     n_prototypes_ : int
+        The number of boxes.
     feature_bounds_ : tuple of ndarray
+        The lowest and highest value of each feature.
+
+    See Also
+    --------
+    MLFAM : Several boxes vote, which ranks the labels.
+
+    References
+    ----------
+    Carpenter, Grossberg, Markuzon, Reynolds and Rosen (1992). Fuzzy ARTMAP. IEEE Transactions on
+    Neural Networks 3(5).
 
     Examples
     --------
@@ -37,7 +69,7 @@ class FAM(ArtClassifier):
            [1, 1]])
     """
 
-    _match_tracking = True
+    _capabilities = Capabilities(thread_safe=True)
     _fixed_once_fitted = ("label_vigilance",)
 
     def __init__(
@@ -65,9 +97,15 @@ class FAM(ArtClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _new_artmap(self) -> Artmap:
-        shape = self.n_features_in_, self.n_labels_
-        return Artmap(*shape, sparse=self.scaler_.sparse, n_voters=1, per_prototype=False)
+    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, None]:
+        axes = self.axes_ = self._plain_axes(X, "robust")
+        shape = axes.n_axes, self.n_labels_
+        self.artmap_ = Artmap(*shape, sparse=axes.scaler.sparse, n_voters=1, per_prototype=False)
+        return axes.rows(X), None
+
+    def _settings(self) -> Settings:
+        numbers = float(self.vigilance), float(self.choice), float(self.learning_rate)
+        return Settings(self.axes_.n_axes, *numbers, match_tracking=True)
 
     def _readout(self) -> Readout:
         return Readout(float(self.choice), WINNER_RULE, 0.0)

@@ -10,23 +10,24 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from skml_ext._compute.jit import by_layout, kernel, subroutine
+from skml_ext._compute.jit import by_layout, frozen, kernel, subroutine
 from skml_ext._compute.rows import Rows, SparseRows
 from skml_ext._compute.simd import (
     LANES,
     Vector,
+    aligned_zeros,
     element,
     lane_sum,
     load,
     maximum,
     minimum,
+    padded,
     splat,
     store,
 )
 from skml_ext._core.types import Array
 
 ABSENT = -1
-RANGE_RULE, RELATIVE_RULE, WINNER_RULE = range(3)
 
 
 class Settings(NamedTuple):
@@ -118,7 +119,7 @@ def _new_category(new: int, node: int, prototypes: Prototypes, newest: Array) ->
 
 
 @subroutine
-def _side_with(value: Vector, low: Vector, high: Vector) -> Vector:
+def side_with(value: Vector, low: Vector, high: Vector) -> Vector:
     return maximum(value, high) - minimum(value, low)
 
 
@@ -126,7 +127,7 @@ def _dense_span(rows: Array, row: int, boxes: Array, prototype: int) -> float:
     width, span = rows.shape[1], splat(0)
     for i in range(0, width, LANES):
         box = 2 * width * prototype + i
-        span += _side_with(load(rows, row * width + i), load(boxes, box), load(boxes, box + width))
+        span += side_with(load(rows, row * width + i), load(boxes, box), load(boxes, box + width))
     return lane_sum(span)
 
 
@@ -344,18 +345,16 @@ def learn_sparse(
     return count, n_sides
 
 
-@kernel
-def count_labels(owners: Array, Y: Array, counts: Array) -> None:
-    """Add each row's labels to its owner's counts. The last column counts rows."""
-    for row in range(len(Y)):
-        owner = counts[owners[row]]
-        for label in range(Y.shape[1]):
-            owner[label] += Y[row, label]
-        owner[-1] += 1
+def tiled(boxes: Array, n_features: int) -> tuple[Array, Array]:
+    """The sizes of dense boxes, and the boxes as `dense_spans` reads them."""
+    tiles = aligned_zeros(padded(len(boxes)) // LANES, n_features, 2, LANES)
+    sizes = np.zeros(len(boxes), np.float32)
+    _tile(frozen(boxes), tiles, sizes)
+    return sizes, tiles
 
 
 @kernel
-def tile_boxes(boxes: Array, tiles: Array, sizes: Array) -> None:
+def _tile(boxes: Array, tiles: Array, sizes: Array) -> None:
     """Lay 16 boxes side by side in the lanes, and add up sizes in `dense_spans`' order."""
     for prototype in range(len(boxes)):
         tile, lane = prototype // LANES, prototype % LANES
@@ -378,10 +377,10 @@ def dense_spans(rows: Array, first: int, tiles: Array, spans: Array) -> None:
             for i in range(n_features):
                 low = load(tiles, start + 2 * LANES * i)
                 high = load(tiles, start + 2 * LANES * i + LANES)
-                a += _side_with(splat(element(rows, x + i)), low, high)
-                b += _side_with(splat(element(rows, x + width + i)), low, high)
-                c += _side_with(splat(element(rows, x + 2 * width + i)), low, high)
-                d += _side_with(splat(element(rows, x + 3 * width + i)), low, high)
+                a += side_with(splat(element(rows, x + i)), low, high)
+                b += side_with(splat(element(rows, x + width + i)), low, high)
+                c += side_with(splat(element(rows, x + 2 * width + i)), low, high)
+                d += side_with(splat(element(rows, x + 3 * width + i)), low, high)
             out = row * stride + tile * LANES
             store(spans, out, a)
             store(spans, out + stride, b)
@@ -392,7 +391,7 @@ def dense_spans(rows: Array, first: int, tiles: Array, spans: Array) -> None:
             for i in range(n_features):
                 low = load(tiles, start + 2 * LANES * i)
                 high = load(tiles, start + 2 * LANES * i + LANES)
-                a += _side_with(splat(element(rows, (first + row) * width + i)), low, high)
+                a += side_with(splat(element(rows, (first + row) * width + i)), low, high)
             store(spans, row * stride + tile * LANES, a)
 
 
@@ -414,56 +413,3 @@ def sparse_spans(
                 out[np.uint32(element(sides.prototype, side))] += _shared(
                     value, element(sides.low, side), element(sides.high, side)
                 )
-
-
-@kernel
-def fire(
-    spans: Array, n_features: int, gains: Array, rule: int, threshold: float, fired: SparseRows
-) -> None:
-    """List the prototypes that each row keeps, with T = (d − span) · gain as their values."""
-    activations = np.empty(len(gains))
-    # Floats that are not negative sort as their bits do, and integer extremes vectorise.
-    bits = activations.view(np.int64)
-    extremes = np.empty(2, np.int64)
-    as_floats = extremes.view(np.float64)
-    end = 0
-    for row in range(len(spans)):
-        for prototype in range(len(gains)):
-            overlap = n_features - np.float64(spans[row, prototype])
-            activations[prototype] = (overlap if overlap > 0 else 0.0) * gains[prototype]
-        least = most = bits[0]
-        for prototype in range(len(gains)):
-            least = bits[prototype] if bits[prototype] < least else least
-            most = bits[prototype] if bits[prototype] > most else most
-        extremes[0], extremes[1] = least, most
-        lowest, highest = as_floats[0], as_floats[1]
-        cut = highest
-        if rule == RANGE_RULE:
-            cut -= threshold * (highest - lowest) * highest
-        elif rule == RELATIVE_RULE and threshold > 0:
-            cut = np.nextafter(highest * (1 - threshold), highest)
-        for prototype in range(len(gains)):
-            if activations[prototype] >= cut:
-                fired.columns[end] = prototype
-                fired.values[end] = 1.0 if rule == WINNER_RULE else activations[prototype]
-                end += 1
-                if rule == WINNER_RULE:
-                    break
-        fired.starts[row + 1] = end
-
-
-@kernel
-def add_votes(fired: SparseRows, owners: Array, counts: SparseRows, scores: Array) -> None:
-    """Add each row's weighted label counts, as a share of its weighted row counts, to `scores`."""
-    votes = np.empty(scores.shape[1] + 1)
-    for row in range(len(scores)):
-        for label in range(len(votes)):
-            votes[label] = 0
-        for entry in range(fired.starts[row], fired.starts[row + 1]):
-            owner, weight = owners[fired.columns[entry]], fired.values[entry]
-            for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
-                votes[np.uint32(element(counts.columns, k))] += weight * element(counts.values, k)
-        n_rows = votes[-1]
-        if n_rows > 0:
-            for label in range(scores.shape[1]):
-                scores[row, label] += votes[label] / n_rows

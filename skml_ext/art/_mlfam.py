@@ -1,74 +1,135 @@
 """Multi-label Fuzzy ARTMAP."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
+import scipy.sparse as sp
 
+from skml_ext._compute.bounds import robust_columns
 from skml_ext._compute.rows import Rows
-from skml_ext._core.params import integer, number, one_of
+from skml_ext._core.holdout import HeldOut, rows_worth
+from skml_ext._core.params import NONE, integer, number, one_of
 from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import jobs_for
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.art._artmap import Artmap, Readout
+from skml_ext.art import _search as search
+from skml_ext.art._artmap import Artmap
+from skml_ext.art._axes import SCALINGS, Axes, feature_weights, relevance, scalings_for
 from skml_ext.art._base import ArtClassifier
-from skml_ext.art._kernels import RANGE_RULE, RELATIVE_RULE
-from skml_ext.art._vigilance import choose_vigilance
+from skml_ext.art._kernels import Settings
+from skml_ext.art._voting import GRADED_RULE, RANGE_RULE, RELATIVE_RULE, Readout
+from skml_ext.base import require_fitted
+from skml_ext.thresholds import THRESHOLD_RULE
 
-_PAPER_VIGILANCE = 0.7
-_ACTIVATION_RULES = {"range": RANGE_RULE, "relative": RELATIVE_RULE}
-_MOST_SEARCH_VOTERS = 3
+_PAPER = {
+    "scaling": "range",
+    "weight_power": 0.0,
+    "vigilance": 0.7,
+    "choice": 1e-4,
+    "activation_rule": "range",
+    "activation_threshold": 0.05,
+    "label_counts": "labelset",
+}
+_PAPER_LABEL_THRESHOLD = 0.6
+_ACTIVATION_RULES = {"range": RANGE_RULE, "relative": RELATIVE_RULE, "graded": GRADED_RULE}
+_MOST_HELD_OUT_VOTERS = 3
+# A start of fewer rows than the first number is tuned anew as they double, up to the second. A
+# start with one label set is too, up to the third.
+_TINY_START, _SETTLED_START, _LONGEST_START = 100, 400, 10_000
 
 
 @stored("MLFAM")
 class MLFAM(ArtClassifier):
-    """ML-FAM (Sapozhnikova, 2009): boxes in feature space that vote for label sets.
+    """ML-FAM (Sapozhnikova, 2009): boxes in feature space that vote for labels.
 
     One pass over the rows grows boxes, each tied to one label set. A new row activates every box
-    by T = |A ∧ W| / (α + |W|), and the most active boxes pool their label counts. The defaults are
-    the paper's. `rules` and `explain` read the model, and `partial_fit` continues it.
+    by T = |A ∧ W| / (α + |W|), and the most active boxes pool their label counts. `rules` and
+    `explain` read the model, and `partial_fit` continues it.
+
+    With `vigilance="auto"`, what is left at None is chosen on held-out training rows (of the first
+    chunk, in `partial_fit`). With a number it is the paper's: `MLFAM(0.7)` is the paper's model.
 
     Parameters
     ----------
-    vigilance : float or "auto", default=0.7
-        ρ_a. A box's sides average at most 1 − `vigilance` of the features' ranges. "auto" chooses
-        it on held-out training rows (of the first chunk, in `partial_fit`).
+    vigilance : float or "auto", default="auto"
+        ρ_a. A box's sides average at most 1 − `vigilance` of the axes. "auto" takes the lowest,
+        and so the fewest boxes, that is as good as any within noise.
+    scaling : {"range", "robust", "ranks", "tfidf", "shares"}, optional
+        "range", the paper's, divides each feature by its training range, and "robust" by that
+        range less outliers. "ranks" takes its rank among the training rows. "shares" makes each
+        row sum to 1, and "tfidf" does so after weighing counts by tf-idf.
+    weight_power : float, optional
+        Each feature is weighted by this power of the labels' variance that it explains. The paper
+        has 0.
     label_vigilance : float, default=1
         ρ_b. At 1 each label set has its own boxes; below 1, similar label sets share them.
-    choice : float, default=0.0001
-        α. Of two boxes that hold a row, it makes the smaller the more active.
+    choice : float, optional
+        α. The higher it is, the more a box's size counts against it. The paper has 0.0001.
     learning_rate : float, default=1
         β. The share of the way that a box grows towards a row.
-    activation_threshold : float, default=0.05
-        t. Higher values let more boxes vote.
-    label_threshold : float, default=0.6
-        s. A label is predicted when its score is above this share of the row's highest.
-    activation_rule : {"range", "relative"}, default="range"
+    activation_threshold : float, optional
+        t. Higher values let more boxes vote. The paper has 0.05.
+    label_threshold : float, optional
+        s, for the method's own cut: a label is predicted when its score is above this share of the
+        row's highest. The paper has 0.6.
+    activation_rule : {"range", "relative", "graded"}, optional
         "range" keeps boxes with (T_max − T) / T_max ≤ t (T_max − T_min), which gives the paper's
-        results. "relative" is the rule as printed, (T_max − T) / T_max < t, which does not.
-    label_counts : {"labelset", "prototype"}, default="labelset"
-        Whether a box votes with all the rows of its label set, or only with its own (ML-ARAM).
+        results. "relative" is the rule as printed, (T_max − T) / T_max < t, which does not. Both
+        weigh votes by T. "graded", which self-tuning uses, keeps T_max − T ≤ t (T_max − T_min),
+        weighs a vote by the square of its lead over that cut, and adds a twentieth part of label
+        frequencies.
+    label_counts : {"labelset", "prototype"}, optional
+        Whether a box votes with all the rows of its label set, as in the paper, or only with its
+        own, as in ML-ARAM and when self-tuned.
     n_voters : int, default=1
         How many networks to train, each in its own row order, and average.
     shuffle : bool, default=True
         False presents the rows as given, to the first voter.
     feature_bounds : (low, high), optional
-        Fixed feature ranges, as numbers or arrays; values beyond them are clipped. By default they
-        are the training ranges, which `partial_fit` widens as needed.
+        Fixed ranges for "range" scaling, as numbers or arrays; values beyond them are clipped. By
+        default they are learned, and `partial_fit` widens them as needed.
+    threshold : "auto", "method", str or float, optional
+        How scores become labels: by the best cut for micro F1, the method's own, the best for a
+        named metric, or at a number. By default "auto", or "method" if `vigilance` or
+        `label_threshold` is a number.
     random_state : int or RandomState, optional
+        Seeds the order of the rows, and which are held out.
     n_jobs : int, optional
-        Threads for voters, the vigilance search and large predictions.
+        Threads for voters, a large search and large predictions.
     verbose : int, default=0
+        Above 0, print progress.
 
     Attributes
     ----------
     n_prototypes_ : int
         The number of boxes, over all voters.
-    vigilance_ : float
+    choices_ : dict
+        `scaling`, `weight_power`, `vigilance`, `choice`, `activation_rule`, `activation_threshold`
+        and `label_counts`, as the first fit set them.
+    vigilance_, activation_threshold_ : float
+        The values in use.
+    feature_weights_ : ndarray of shape (n_features,)
+        At most 1.
     feature_bounds_ : tuple of ndarray
+        The lowest and highest value of each feature, in the units of the rules.
+
+    See Also
+    --------
+    FAM : One box decides alone.
+    MLkNN : Counts labels among the nearest rows, and has no rules.
+
+    References
+    ----------
+    Sapozhnikova (2009). ART-based neural networks for multi-label classification. Advances in
+    Intelligent Data Analysis VIII.
 
     Examples
     --------
     >>> from skml_ext import MLFAM
-    >>> model = MLFAM(shuffle=False).fit([[0], [1], [9]], [[1, 0], [1, 0], [1, 1]])
+    >>> model = MLFAM(0.7, shuffle=False).fit([[0], [1], [9]], [[1, 0], [1, 0], [1, 1]])
     >>> model.predict([[2], [8]])
     array([[1, 0],
            [1, 1]])
@@ -80,35 +141,46 @@ class MLFAM(ArtClassifier):
     _rules = {
         **ArtClassifier._rules,
         "vigilance": number(0, 1) | one_of("auto"),
-        "activation_threshold": number(0),
-        "label_threshold": number(0, 1),
-        "activation_rule": one_of(*_ACTIVATION_RULES),
-        "label_counts": one_of("labelset", "prototype"),
+        "scaling": NONE | one_of(*SCALINGS),
+        "weight_power": NONE | number(0),
+        "choice": NONE | number(0, above=True),
+        "activation_threshold": NONE | number(0),
+        "label_threshold": NONE | number(0, 1),
+        "activation_rule": NONE | one_of(*_ACTIVATION_RULES),
+        "label_counts": NONE | one_of("labelset", "prototype"),
         "n_voters": integer(1),
+        "threshold": NONE | THRESHOLD_RULE,
     }
-    _match_tracking = False
-    _fixed_once_fitted = ("label_vigilance", "label_counts", "n_voters")
+    _capabilities = Capabilities(unknown_labels=True, sample_weight=True, thread_safe=True)
+    _fixed_once_fitted = ("label_vigilance", "label_counts", "n_voters", "scaling", "weight_power")
+
+    # The rows of a start too small to tune on, as (X, positives, known, weights) for each chunk.
+    early_chunks_: tuple[tuple[Any, ...], ...] = ()
 
     def __init__(
         self,
-        vigilance: float | str = _PAPER_VIGILANCE,
+        vigilance: float | str = "auto",
         *,
+        scaling: str | None = None,
+        weight_power: float | None = None,
         label_vigilance: float = 1.0,
-        choice: float = 1e-4,
+        choice: float | None = None,
         learning_rate: float = 1.0,
-        activation_threshold: float = 0.05,
-        label_threshold: float = 0.6,
-        activation_rule: str = "range",
-        label_counts: str = "labelset",
+        activation_threshold: float | None = None,
+        label_threshold: float | None = None,
+        activation_rule: str | None = None,
+        label_counts: str | None = None,
         n_voters: int = 1,
         shuffle: bool = True,
         feature_bounds: Any = None,
-        threshold: float | str = "method",
+        threshold: float | str | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
     ) -> None:
         self.vigilance = vigilance
+        self.scaling = scaling
+        self.weight_power = weight_power
         self.label_vigilance = label_vigilance
         self.choice = choice
         self.learning_rate = learning_rate
@@ -124,39 +196,151 @@ class MLFAM(ArtClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _new_artmap(self, n_voters: int | None = None) -> Artmap:
-        return Artmap(
-            self.n_features_in_,
-            self.n_labels_,
-            sparse=self.scaler_.sparse,
-            n_voters=n_voters or self.n_voters,
-            per_prototype=self.label_counts == "prototype",
-        )
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        if "scaler_" in attributes:
+            attributes["choices_"] = _PAPER | {"vigilance": attributes["vigilance_"]}
+        super().__setstate__({"scaling": None} | attributes)
+
+    @property
+    def activation_threshold_(self) -> float:
+        """The activation threshold in use."""
+        require_fitted(self)
+        return self._readout().threshold
+
+    @property
+    def feature_weights_(self) -> Array:
+        """The weight of each feature, at most 1."""
+        require_fitted(self)
+        weights = np.ones(self.n_features_in_) if self.axes_.weights is None else self.axes_.weights
+        return weights[: self.n_features_in_].copy()
+
+    def _given(self, name: str, otherwise: Any) -> Any:
+        value = getattr(self, name)
+        return otherwise if value is None or value == "auto" else value
+
+    def _setting(self, name: str) -> Any:
+        return self._given(name, self.choices_[name])
+
+    def _settings(self) -> Settings:
+        return self._settings_on(self.axes_, self._setting("vigilance"), self._setting("choice"))
+
+    def _settings_on(self, axes: Axes, vigilance: float, choice: float) -> Settings:
+        numbers = float(vigilance), float(self._given("choice", choice)), float(self.learning_rate)
+        return Settings(axes.n_axes, *numbers, match_tracking=False)
 
     def _readout(self) -> Readout:
-        rule = _ACTIVATION_RULES[self.activation_rule]
-        return Readout(float(self.choice), rule, float(self.activation_threshold))
+        return self._readout_at(self.choices_["choice"], self._setting("activation_threshold"))
 
-    def _vigilance_for(self, X: Matrix, rows: Rows, Y: Array, *, first: bool) -> float:
-        if self.vigilance != "auto":
-            return float(self.vigilance)
-        if not first:
-            return self.vigilance_
+    def _readout_at(self, choice: float, threshold: float) -> Readout:
+        rule = _ACTIVATION_RULES[self._setting("activation_rule")]
+        return Readout(float(self._given("choice", choice)), rule, float(threshold))
+
+    def _new_artmap(self, axes: Axes, n_voters: int) -> Artmap:
+        layout = {"sparse": axes.scaler.sparse, "n_voters": n_voters}
+        own_counts = self._setting("label_counts") == "prototype"
+        return Artmap(axes.n_axes, self.n_labels_, **layout, per_prototype=own_counts)
+
+    def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> HeldOut | None:
+        tiny = first and self.vigilance == "auto" and _is_poor_start(targets, _TINY_START)
+        if not (tiny or self.early_chunks_):
+            return super()._partial_fit(X, targets, first=first)
+        chunk = X, targets.dense, targets.known, targets.weights
+        chunks = (*self.early_chunks_, tuple(None if p is None else p.copy() for p in chunk))
+        sizes = [part[0].shape[0] for part in chunks]
+        if not first and sum(sizes) >= 2 * sizes[0]:
+            X, targets, first = *_joined(chunks), True
+            chunk = X, targets.dense, targets.known, targets.weights
+            chunks = (chunk,) if _is_poor_start(targets, _SETTLED_START) else ()
+        held_out = super()._partial_fit(X, targets, first=first)
+        self.early_chunks_ = chunks
+        return held_out
+
+    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, HeldOut | None]:
+        if self.feature_bounds is not None and self.scaling not in (None, "range"):
+            raise ValueError(f"feature_bounds needs scaling='range' or None; got {self.scaling!r}.")
+        defaults, box_size, held_out = _PAPER, None, None
+        if self.vigilance == "auto":
+            self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
+            axes, trial, held_out = self._search(X, targets)
+            box_size = trial.candidate.box_size
+            defaults = self.choices_ | {
+                "scaling": axes.scaling,
+                "weight_power": trial.candidate.weight_power,
+                "choice": search.choice_for(box_size, axes.n_axes),
+                "activation_threshold": trial.activation_threshold,
+            }
+        else:
+            axes = self._plain_axes(X, self._given("scaling", "range"))
+        self.choices_ = {name: self._given(name, value) for name, value in defaults.items()}
+        rows = axes.unweighted(X)
+        if power := self.choices_["weight_power"]:
+            axes = replace(
+                axes, weights=feature_weights(relevance(rows, axes.n_axes, targets), power)
+            )
+            rows = axes.weighted(rows)
+        if box_size is not None:
+            order = self.rng_.permutation(len(targets))
+            self.choices_["vigilance"] = search.vigilance_for(box_size, rows, axes.n_axes, order)
+        self.axes_, self.artmap_ = axes, self._new_artmap(axes, self.n_voters)
+        return rows, held_out
+
+    def _search(self, X: Matrix, targets: Targets) -> tuple[Axes, search.Trial, HeldOut | None]:
+        if self.scaling is None and self.feature_bounds is None:
+            columns = robust_columns(X)
+            axes = {name: Axes.learn(X, name, columns) for name in scalings_for(X, columns)}
+        else:
+            only = self._plain_axes(X, self._given("scaling", "range"))
+            axes = {only.scaling: only}
+        powers = search.WEIGHT_POWERS if self.weight_power is None else [self.weight_power]
         seed = int(self.rng_.integers(2**31))
 
-        def fit_and_score(vigilance: float, fit_rows: Rows, fit_Y: Array, held: Rows) -> Array:
-            artmap = self._new_artmap(min(self.n_voters, _MOST_SEARCH_VOTERS))
-            rng = np.random.default_rng(seed)
-            orders = [rng.permutation(len(fit_Y)) for _ in artmap.voters]
-            settings = self._settings(vigilance)
-            artmap.learn(fit_rows, fit_Y, orders, settings, float(self.label_vigilance))
-            return artmap.scores(held, self._readout())
+        def train(rows: Rows, part: Targets, on: Axes, n_voters: int, *numbers: float) -> Artmap:
+            artmap = self._new_artmap(on, n_voters)
+            orders = self._orders(np.random.default_rng(seed), len(part), n_voters)
+            settings = self._settings_on(on, *numbers)
+            artmap.learn(rows, part, orders, settings, float(self.label_vigilance))
+            return artmap
 
-        chosen = choose_vigilance(fit_and_score, X, rows, Y, seed, self.n_jobs)
-        return _PAPER_VIGILANCE if chosen is None else chosen
+        enough = max(rows_worth(search.HELD_OUT_ROWS, self.n_labels_), search.FEWEST_HELD_OUT_ROWS)
+        most = search.most_search_rows(X)
+        splits = self._splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=most)
+        if not splits:
+            return next(iter(axes.values())), search.untried(next(iter(axes))), None
+        n_jobs = jobs_for(min(most, len(targets)) ** 2 * X.shape[1] / 8, self.n_jobs)
+        few = search.trimmed(splits, enough, most)
+        trials = search.Search(X, targets, few, axes, train, self._readout_at, n_jobs)
+        given = self.activation_threshold
+        best = trials.best(powers, search.THRESHOLDS if given is None else [given])
+        held_out = None
+        if self._given_splits or self._threshold() != "method":
+            held_out = trials.held_out(best, splits, min(self.n_voters, _MOST_HELD_OUT_VOTERS))
+        return axes[best.candidate.scaling], best, held_out
 
     def _with_choices_fixed(self) -> Self:
-        return super()._with_choices_fixed().set_params(vigilance=self.vigilance_)
+        return super()._with_choices_fixed().set_params(**self.choices_)
+
+    def _threshold(self) -> Any:
+        if self.threshold is not None:
+            return self.threshold
+        return "auto" if self.vigilance == "auto" and self.label_threshold is None else "method"
 
     def _decide(self, scores: Array) -> Array:
-        return scores > self.label_threshold * scores.max(axis=1, keepdims=True)
+        share = self._given("label_threshold", _PAPER_LABEL_THRESHOLD)
+        return scores > share * scores.max(axis=1, keepdims=True)
+
+
+def _is_poor_start(targets: Targets, enough_rows: int) -> bool:
+    """Whether the rows are too few to tune on, or as in a sorted file all have the same labels."""
+    if len(targets) < enough_rows:
+        return True
+    return len(targets) < _LONGEST_START and bool((targets.dense == targets.dense[0]).all())
+
+
+def _joined(chunks: tuple[tuple[Any, ...], ...]) -> tuple[Matrix, Targets]:
+    parts = [chunk[0] for chunk in chunks]
+    X = (
+        sp.vstack([*map(sp.csr_matrix, parts)])
+        if any(map(sp.issparse, parts))
+        else np.vstack(parts)
+    )
+    return X, Targets.stack([Targets(*chunk[1:]) for chunk in chunks])

@@ -7,18 +7,23 @@ from typing import Any, NamedTuple, Self, TypeVar
 import numpy as np
 
 from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, with_padding
-from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._compute.simd import aligned_zeros, padded
 from skml_ext._core.memory import require_memory
-from skml_ext._core.state import stored
+from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
 from skml_ext.art._kernels import ABSENT, Prototypes, Search, Settings, Sides, SparseExtents
+from skml_ext.art._screen import SCREEN_ROWS, Screen
+from skml_ext.art._voting import Fired, Readout, fire
 
 Records = TypeVar("Records", Prototypes, Search, Sides, SparseExtents)
 
 # Comparisons between returns to Python, where Ctrl-C is noticed: about a tenth of a second.
-WORK_PER_STEP = 2**30
+_WORK_PER_STEP = 2**30
 _SPANS_AT_ONCE = 2**15
+_SCREEN_FROM_BOXES, _SCREEN_FROM_ROWS = 2048, 16
+# Scanning this many rows takes about as long as building the screen, or a few failures of it.
+_SCANNED_BEFORE_SCREEN = 1024
 _REMEDY = "Use fewer rows or voters, or a lower vigilance."
 
 
@@ -47,6 +52,18 @@ def _empty(table: type[Records], *dtypes: type) -> Records:
     return table(*(np.zeros(0, dtype) for dtype in dtypes))
 
 
+def within(indices: Array, low: int, end: Any) -> bool:
+    return bool(((indices >= low) & (indices < end)).all())
+
+
+def _like(table: Records, stored_columns: tuple[Array, ...]) -> Records:
+    """Stored columns, with the types of `table` and one length."""
+    pairs = zip(stored_columns, table, strict=True)
+    columns = [np.array(column, model.dtype).ravel() for column, model in pairs]
+    require_state(len(set(map(len, columns))) == 1, "network")
+    return type(table)(*columns)
+
+
 def _table_with_room(table: Records, length: int) -> Records:
     return type(table)(*(with_room(column, length) for column in table))
 
@@ -67,6 +84,9 @@ class BoxNetwork(ABC):
 
     def _forget_caches(self) -> None:
         self._search = _empty(Search, np.int64, np.float64, np.float64)
+        self._forget_index()
+
+    def _forget_index(self) -> None:
         self._index: Any = None
 
     def _state(self) -> dict[str, Any]:
@@ -76,8 +96,15 @@ class BoxNetwork(ABC):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         network = cls(state["n_features"])
-        network.prototypes, network._newest = Prototypes(*state["prototypes"]), state["newest"]
-        network.count = len(network.prototypes.node)
+        network.prototypes = _like(network.prototypes, state["prototypes"])
+        nodes, older = network.prototypes.node, network.prototypes.older
+        network.count, network._newest = len(nodes), np.array(state["newest"], np.int64).ravel()
+        require_state(
+            within(nodes, 0, len(network._newest))
+            and within(network._newest, ABSENT, network.count)
+            and within(older, ABSENT, np.arange(network.count)),
+            "list of prototypes",
+        )
         return network
 
     def __setstate__(self, state: dict[str, Any]) -> None:
@@ -93,7 +120,7 @@ class BoxNetwork(ABC):
         report: Callable[[int], None] = lambda _: None,
     ) -> Array:
         """Present `rows` in `order`, each with its ART_b node. Return who learned each row."""
-        self._index = None
+        self._forget_index()
         self._newest = with_room(self._newest, int(nodes.max()) + 1, ABSENT)
         winners = np.full(count_rows(rows), ABSENT)
         done = 0
@@ -108,24 +135,24 @@ class BoxNetwork(ABC):
 
     def rows_per_step(self, rows: Rows) -> int:
         cost = count_values(rows) / count_rows(rows) + 64
-        return max(64, int(WORK_PER_STEP / ((self.count + 1024) * cost)))
+        return max(64, int(_WORK_PER_STEP / ((self.count + 1024) * cost)))
 
-    def fire(
-        self, rows: Rows, choice: float, rule: int, threshold: float
-    ) -> Iterator[tuple[slice, SparseRows]]:
+    def fire(self, rows: Rows, readout: Readout) -> Iterator[tuple[slice, Fired]]:
         """Yield a few rows at a time with the prototypes they keep. Each yield reuses the last."""
-        if self._index is None:
-            self._index = self._build_index()
-        gains = 1 / (choice + self.n_features - self._index[0][: self.count].astype(np.float64))
-        n_rows = count_rows(rows)
+        gains, n_rows = self._gains(readout.choice), count_rows(rows)
         spans = self._span_buffer(n_rows)
-        starts = np.zeros(len(spans) + 1, np.int64)
-        fired = SparseRows(starts, np.empty(spans.size, np.int32), np.empty(spans.size))
+        fired = Fired.with_room(len(spans), spans.size)
         for first in range(0, n_rows, len(spans)):
             block = spans[: n_rows - first]
             self._fill_spans(rows, first, block)
-            kernels.fire(block, self.n_features, gains, rule, threshold, fired)
+            fire(block, self.n_features, gains, readout, fired)
             yield slice(first, first + len(block)), fired
+
+    def _gains(self, choice: float) -> Array:
+        """1 / (α + |W|) for each prototype."""
+        if self._index is None:
+            self._index = self._build_index()
+        return 1 / (choice + self.n_features - self._index[0][: self.count].astype(np.float64))
 
     def trim(self) -> None:
         """Give back the room kept for more prototypes."""
@@ -136,8 +163,8 @@ class BoxNetwork(ABC):
     def box(self, prototype: int) -> Box: ...
 
     @abstractmethod
-    def remap(self, factor: Array, shift: Array) -> None:
-        """Move every box to new scaled units: `factor` times the old ones, plus `shift`."""
+    def remap(self, factor: Array, shift: Array, ends: Array) -> None:
+        """Move every box to `factor` times its place, plus `shift`, and within the axes' `ends`."""
 
     @abstractmethod
     def _learn_step(
@@ -179,24 +206,54 @@ class DenseNetwork(BoxNetwork):
 
     def trim(self) -> None:
         super().trim()
-        self._boxes = self._boxes[: self.count].copy()
+        self._boxes = with_padding(self._boxes[: self.count])
 
     def box(self, prototype: int) -> Box:
         return Box(np.arange(self.n_features), *self._boxes[prototype, :, : self.n_features].copy())
 
-    def remap(self, factor: Array, shift: Array) -> None:
-        self._index, self._boxes = None, with_room(self._boxes, self.count)
+    def remap(self, factor: Array, shift: Array, ends: Array) -> None:
+        self._forget_index()
+        self._boxes = with_room(self._boxes, self.count)
         self.prototypes = _table_with_room(self.prototypes, self.count)
         moved = np.flatnonzero((factor != 1) | (shift != 0))
         boxes = self._boxes[: self.count]
-        boxes[:, :, moved] = boxes[:, :, moved] * factor[moved] + shift[moved]
+        boxes[:, :, moved] = np.clip(
+            boxes[:, :, moved] * factor[moved] + shift[moved], *ends[:, moved]
+        )
         self.prototypes.size[: self.count] = (boxes[:, 1] - boxes[:, 0]).sum(axis=1)
 
+    def fire(self, rows: Any, readout: Readout) -> Iterator[tuple[slice, Fired]]:
+        """Through the screen where that pays. Either way gives the same bits."""
+        if self.count < _SCREEN_FROM_BOXES or len(rows) < _SCREEN_FROM_ROWS:
+            yield from super().fire(rows, readout)
+            return
+        for first in range(0, len(rows), SCREEN_ROWS):
+            block = rows[first : first + SCREEN_ROWS]
+            if (fired := self._screened(block, readout)) is not None:
+                yield slice(first, first + len(block)), fired
+                continue
+            for part, fired in super().fire(block, readout):
+                yield slice(first + part.start, first + part.stop), fired
+
+    def _screened(self, rows: Array, readout: Readout) -> Fired | None:
+        if self._rows_to_scan > 0:
+            self._rows_to_scan -= len(rows)
+            return None
+        screen = self._screen
+        if screen is None or screen.choice != readout.choice:
+            boxes, gains = self._boxes[: self.count], self._gains(readout.choice)
+            screen = self._screen = Screen(boxes, self.n_features, readout.choice, gains)
+        if (fired := screen.fire(rows, readout)) is None:
+            self._rows_to_scan = _SCANNED_BEFORE_SCREEN
+        return fired
+
+    def _forget_index(self) -> None:
+        super()._forget_index()
+        self._screen: Screen | None = None
+        self._rows_to_scan = _SCANNED_BEFORE_SCREEN
+
     def _build_index(self) -> tuple[Array, Array]:
-        tiles = aligned_zeros(padded(self.count) // LANES, self.n_features, 2, LANES)
-        sizes = np.zeros(self.count, np.float32)
-        kernels.tile_boxes(self._boxes[: self.count], tiles, sizes)
-        return sizes, tiles
+        return kernels.tiled(self._boxes[: self.count], self.n_features)
 
     def _span_buffer(self, n_rows: int) -> Array:
         # Enough rows to repay fetching each tile of boxes from memory.
@@ -231,8 +288,16 @@ class SparseNetwork(BoxNetwork):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         network = super()._from_state(state)
-        network._sides, network._extents = Sides(*state["sides"]), SparseExtents(*state["extents"])
-        network._n_sides = len(network._sides.feature)
+        sides = network._sides = _like(network._sides, state["sides"])
+        extents = network._extents = _like(network._extents, state["extents"])
+        network._n_sides = len(sides.feature)
+        require_state(
+            within(sides.prototype, 0, network.count)
+            and within(sides.feature, 0, network.n_features)
+            and len(extents.end_side) == network.count
+            and within(np.array(extents[1:]), 0, network._n_sides + 1),
+            "list of sides",
+        )
         return network
 
     def _learn_step(
@@ -270,14 +335,15 @@ class SparseNetwork(BoxNetwork):
         own = order[offsets[prototype] : offsets[prototype + 1]]
         return Box(self._sides.feature[own], self._sides.low[own], self._sides.high[own])
 
-    def remap(self, factor: Array, shift: Array) -> None:
+    def remap(self, factor: Array, shift: Array, ends: Array) -> None:
         # A shift needs no new sides: it moves only features that no row has had at zero.
-        self._index, self._sides = None, _table_with_room(self._sides, self._n_sides)
+        self._forget_index()
+        self._sides = _table_with_room(self._sides, self._n_sides)
         self._extents = _table_with_room(self._extents, self.count)
         self.prototypes = _table_with_room(self.prototypes, self.count)
         owner, feature, low, high, _ = (column[: self._n_sides] for column in self._sides)
         for bound in (low, high):
-            bound[:] = bound * factor[feature] + shift[feature]
+            bound[:] = np.clip(bound * factor[feature] + shift[feature], *ends[:, feature])
         reach = np.maximum(high, 0.0, dtype=float) - np.minimum(low, 0)
         self.prototypes.size[: self.count] = np.bincount(
             owner, high - low.astype(float), self.count

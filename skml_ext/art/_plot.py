@@ -10,10 +10,17 @@ from matplotlib.ticker import PercentFormatter
 from skml_ext._core.types import Array
 
 _BAND = 0.76
+_SHARES = {"tfidf": "Share of the row's tf-idf", "shares": "Share of the row's sum"}
+_POSITIONS = {"ranks": "Rank among the training rows", **_SHARES}
 
 
 def draw_boxes(
-    title: str, features: list[str], row: Array, boxes: dict[str, list[Array]], ax: Axes | None
+    title: str,
+    features: list[str],
+    row: Array,
+    boxes: dict[str, Array],
+    scaling: str,
+    ax: Axes | None,
 ) -> Axes:
     """A band per feature, with a bar for each box's interval and a black line for the row."""
     if ax is None:
@@ -33,8 +40,11 @@ def draw_boxes(
     # Names are the user's text, never mathematics.
     ax.set_yticks(bands, features, parse_math=False)
     ax.set_title(textwrap.fill(title, 48, break_on_hyphens=False), loc="left", parse_math=False)
-    ax.set(xlim=(-0.02, 1.02), ylim=(len(features) - 0.5, -0.5))
-    ax.set_xlabel("Position in the feature's training range")
+    drawn = np.append([*boxes.values()], row)
+    least, most = (min(drawn.min(), 0), drawn.max() or 1) if scaling in _SHARES else (0, 1)
+    margin = 0.02 * (most - least)
+    ax.set(xlim=(least - margin, most + margin), ylim=(len(features) - 0.5, -0.5))
+    ax.set_xlabel(_POSITIONS.get(scaling, "Position in the feature's training range"))
     ax.xaxis.set_major_formatter(PercentFormatter(1))
     legend = ax.legend(
         [line, *handles],

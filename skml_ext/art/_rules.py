@@ -5,36 +5,37 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from skml_ext._compute.scaling import Scaler
 from skml_ext._core.params import NONE, integer
 from skml_ext._core.text import printable
 from skml_ext._core.types import Array
 from skml_ext.art._artmap import Artmap
+from skml_ext.art._axes import Axes
+from skml_ext.art._counts import known_share
 from skml_ext.art._network import Box
 
 # A rule's intervals are ranked against the best supported prototypes of other label sets.
 _MOST_RIVALS = 128
 # For sparse rows, "feature = 0" can be telling only for a feature that many rivals have.
 _MOST_ABSENT_FEATURES = 32
+_EMPTY_ROW = "(no known word)"
+_UNITS = {"tfidf": ", as shares of the row's tf-idf,", "shares": ", as shares of the row's sum,"}
 
 
 class Prototype(NamedTuple):
     voter: int
     support: int
     labels: tuple[str, ...]
-    label_shares: Array
-    rows_behind_vote: int
+    counts: Array
     node: int
     box: Box
 
 
-def sides_at(box: Box, features: Array) -> tuple[Array, Array]:
-    """A box's low and high ends at sorted `features`."""
-    places = np.searchsorted(features, box.features).clip(max=len(features) - 1)
-    found = features[places] == box.features
-    low, high = np.zeros((2, len(features)))
-    low[places[found]], high[places[found]] = box.low[found], box.high[found]
-    return low, high
+def sides_at(box: Box, features: Array) -> Array:
+    """A box's low and high ends at `features`."""
+    ends = np.zeros((2, len(features)))
+    _, wanted, own = np.intersect1d(features, box.features, assume_unique=True, return_indices=True)
+    ends[:, wanted] = box.low[own], box.high[own]
+    return ends
 
 
 def distance_outside(values: Array, low: Array, high: Array) -> Array:
@@ -57,33 +58,29 @@ class RuleBook:
     """Reads a fitted ARTMAP. Prototypes are numbered on from one voter to the next."""
 
     def __init__(
-        self, artmap: Artmap, scaler: Scaler, feature_names: list[str], label_names: list[str]
+        self, artmap: Artmap, axes: Axes, feature_names: list[str], label_names: list[str]
     ) -> None:
-        self.artmap, self.scaler = artmap, scaler
-        self.feature_names, self.label_names = feature_names, label_names
-        self.units = scaler.unit_lengths
+        self.artmap, self.axes, self.label_names = artmap, axes, label_names
+        self.feature_names = feature_names + [_EMPTY_ROW] * axes.in_shares
         self.first_of_voter = np.cumsum([0, *(network.count for network in artmap.voters)])
         self._counts = [artmap.label_counts(voter) for voter in range(len(artmap.voters))]
+        self._zero = np.zeros(axes.n_axes, np.float32)
+        if not axes.scaler.sparse:
+            self._zero = np.ravel(axes.rows(np.zeros((1, axes.n_axes))))
 
     def prototype(self, number: int) -> Prototype:
         voter = int(np.searchsorted(self.first_of_voter, number, side="right")) - 1
         network, own = self.artmap.voters[voter], number - self.first_of_voter[voter]
-        counts, owners = self._counts[voter]
-        n_rows = int(counts[owners[own], -1])
-        shares = counts[owners[own], :-1] / n_rows
-        labels = tuple(self.label_names[label] for label in np.flatnonzero(shares >= 0.5))
+        table, owners = self._counts[voter]
+        positive, _, known = table.split(counts := table.of(owners[own]))
+        held = np.flatnonzero(known_share(positive, known) >= 0.5)
+        labels = tuple(self.label_names[label] for label in held)
         support, node = int(network.prototypes.support[own]), int(network.prototypes.node[own])
-        return Prototype(voter, support, labels, shares, n_rows, node, network.box(own))
+        return Prototype(voter, support, labels, counts, node, network.box(own))
 
-    def in_user_units(self, features: Array, scaled: Array) -> Array:
-        """Undo the scaling, and round off what float32 added."""
-        units, origin = self.units[features], self.scaler.origin[features]
-        values = origin + scaled * units
-        with np.errstate(all="ignore"):
-            shift = 10.0 ** (6 - np.ceil(np.log10(units)))
-            rounded = np.round(values * shift) / shift
-        is_noise = abs(rounded - values) <= 2**-23 * abs(scaled) * units
-        return np.where(is_noise, rounded, values)
+    def is_present(self, features: Array, scaled: Array) -> Array:
+        """Whether these scaled values stand for something other than 0."""
+        return abs(scaled - self._zero[features]) > 1e-6 * self._zero[features].clip(0)
 
     def table(self, max_intervals: int | None, max_rules: int | None = None) -> pd.DataFrame:
         for name, limit in (("max_intervals", max_intervals), ("max_rules", max_rules)):
@@ -97,24 +94,46 @@ class RuleBook:
         return pd.DataFrame(rules, pd.Index(numbers[:max_rules], name="prototype"), columns)
 
     def _rule(self, prototype: Prototype, rivals: "_Rivals", limit: int | None) -> tuple:
-        features = rivals.telling_features(prototype)
+        features, axes = rivals.telling_features(prototype), self.axes
+        n_features, more = len(axes.scaler.low), "more"
+        if axes.like_words:
+            features = self._present_first(prototype.box, features)
         if limit is None:
-            features = np.append(features, np.setdiff1d(np.arange(len(self.units)), features))
+            features = np.append(features, np.setdiff1d(np.arange(n_features), features))
+        elif axes.like_words and (
+            n_present := self._presence(prototype.box, features).astype(bool).sum()
+        ):
+            # Absent words would only bury those that are there.
+            features, n_features, more = features[:n_present], n_present, "more present"
         features = features[:limit]
-        by_number = np.sort(features)
-        back = np.searchsorted(by_number, features)
         low, high = (
-            self.in_user_units(features, end[back]).tolist()
-            for end in sides_at(prototype.box, by_number)
+            axes.in_user_units(features, e).tolist() for e in sides_at(prototype.box, features)
         )
         names = [self.feature_names[feature] for feature in features]
-        conditions = " AND ".join(map(interval_text, names, low, high, self.units[features]))
-        if unsaid := len(self.units) - len(features):
-            conditions += f" AND {unsaid} more"
+        start, end = axes.bounds[:, features]
+        conditions = " AND ".join(map(interval_text, names, low, high, end - start))
+        if (unsaid := n_features - len(features)) > 0:
+            conditions += f" AND {unsaid} {more}"
+        conditions += _UNITS.get(axes.scaling, "")
         rows = "1 row" if prototype.support == 1 else f"{prototype.support} rows"
         text = f"IF {conditions} THEN {labels_text(prototype.labels)} ({rows})"
         intervals = dict(zip(names, zip(low, high, strict=True), strict=True))
         return prototype.voter, prototype.support, prototype.labels, intervals, text
+
+    def _presence(self, box: Box, features: Array) -> Array:
+        """2 for a word that all the box's rows have, 1 if some do, and 0 if none."""
+        return self.is_present(features, sides_at(box, features)).sum(axis=0)
+
+    def _present_first(self, box: Box, features: Array) -> Array:
+        presence = self._presence(box, features)
+        # The axis of empty rows is none of the user's features: it is named only where it is used.
+        shown = (presence > 0) | (features < len(self.axes.scaler.low))
+        low, high = abs(sides_at(box, features))
+        strength = np.where(presence == 2, low, high) * (
+            self.axes.in_shares or self.axes.weights is not None
+        )
+        order = np.lexsort((-strength, -presence))
+        return features[order[shown[order]]]
 
 
 class _Rivals:

@@ -61,10 +61,14 @@ def naive_mlfam_scores(X, y, test, model):
     counts, sizes = np.array([y[m].sum(axis=0) for m in members]), np.sum(members, axis=1)
     scores = []
     for A in coded(test, X):
-        T, t = activations(A, W), model.activation_threshold
+        T, t = activations(A, W), model.activation_threshold_
         gap = (T.max() - T) / T.max()
-        kept = gap <= t * np.ptp(T) if model.activation_rule == "range" else gap < t
-        scores.append((T * kept) @ counts / ((T * kept) @ sizes))
+        weights = T * (gap < t if model.activation_rule == "relative" else gap <= t * np.ptp(T))
+        prior = 0
+        if model.activation_rule == "graded":
+            weights = np.maximum(T - (T.max() - t * np.ptp(T)), 0) ** 2
+            prior = 0.05 * weights @ sizes
+        scores.append((weights @ counts + prior * y.mean(axis=0)) / (weights @ sizes + prior))
     return np.array(scores), len(W)
 
 
@@ -77,6 +81,7 @@ def naive_mlfam_scores(X, y, test, model):
         {"label_vigilance": 0.6},
         {"label_counts": "prototype", "activation_threshold": 0.3},
         {"activation_rule": "relative", "activation_threshold": 0.02},
+        {"activation_rule": "graded", "activation_threshold": 0.3},
     ],
     ids=str,
 )
@@ -107,8 +112,8 @@ def test_fam_matches_its_definition(make_data, layout, rate, seed):
 
 def test_yeast_in_file_order_gives_the_reference_networks(yeast):
     train, test = yeast
-    for model, n_prototypes, loss in [(MLFAM, 359, 0.2078), (FAM, 804, 0.2359)]:
-        fitted = model(shuffle=False).fit(train.X, train.y)
+    for model, n_prototypes, loss in [(MLFAM(0.7), 359, 0.2078), (FAM(), 804, 0.2359)]:
+        fitted = model.set_params(shuffle=False).fit(train.X, train.y)
         assert fitted.n_prototypes_ == n_prototypes
         assert hamming_loss(test.y, fitted.predict(test.X)) == pytest.approx(loss, abs=1e-4)
 
@@ -151,7 +156,7 @@ def test_a_wider_chunk_leaves_old_boxes_where_they_were(make_data, layout):
 
 
 def test_fixed_bounds_clip_and_stay():
-    model = MLFAM(feature_bounds=([0], [1])).partial_fit([[0.2]], [[1, 0]])
+    model = MLFAM(0.7, feature_bounds=([0], [1])).partial_fit([[0.2]], [[1, 0]])
     model.partial_fit([[9]], [[0, 1]])
     assert_array_equal(model.feature_bounds_, [[0], [1]])
     assert model.rules().loc[1, "intervals"] == {"x0": (1, 1)}
@@ -171,7 +176,7 @@ def test_a_bad_chunk_changes_nothing(make_data):
 
 
 def test_a_row_that_activates_nothing_gets_no_label():
-    model = MLFAM(feature_bounds=(0, 1)).fit([[0]], [[1, 1]])
+    model = MLFAM(0.7, feature_bounds=(0, 1)).fit([[0]], [[1, 1]])
     assert model.predict([[1]]).tolist() == [[0, 0]]
     assert model.explain([[1]]).shares.to_numpy().tolist() == [[0, 0]]
 
@@ -180,7 +185,7 @@ def test_voters_improve_the_ranking(yeast):
     train, test = yeast
     one, many = (
         average_precision(test.y, model.fit(train.X, train.y).predict_proba(test.X))
-        for model in (MLFAM(random_state=0), MLFAM(n_voters=20, random_state=0))
+        for model in (MLFAM(0.7, random_state=0), MLFAM(0.7, n_voters=20, random_state=0))
     )
     assert many > one + 0.01
 

@@ -15,6 +15,8 @@ MODELS = [
     MLFAM(0.8, n_voters=3, label_counts="prototype", random_state=0),
     MLFAM(0.8, label_vigilance=0.6, activation_rule="relative", random_state=0),
     FAM(random_state=0),
+    MLFAM(random_state=0),
+    MLFAM(scaling="shares", n_voters=2, random_state=0),
 ]
 
 

@@ -1,0 +1,209 @@
+"""Choose ML-FAM's scaling, feature weights, vigilance and activation threshold on held-out rows.
+
+benchmarks/tuning/mlfam.py measures the constants here.
+"""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import chain
+from typing import Any, NamedTuple
+
+import numpy as np
+import scipy.sparse as sp
+
+from skml_ext._compute.rows import Rows, take_rows
+from skml_ext._core.holdout import HeldOut, Split, gather
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import map_in_threads
+from skml_ext._core.types import Array, Matrix
+from skml_ext.art._artmap import Artmap
+from skml_ext.art._axes import Axes, as_matrix, feature_weights, relevance
+from skml_ext.art._sweep import sweep
+from skml_ext.art._voting import Readout
+
+# The largest box allowed, in typical distances between two rows. A grid of vigilances would not
+# do: the useful ones lie near 0.7 on dense data and above 0.99 on text. With each size goes the
+# share of a box's size that counts against it as distance. The paper's α makes that share 0, and
+# large boxes then win every row.
+BOX_SIZES = {0.05: 0.5, 0.15: 0.5, 0.4: 0.5, 0.8: 0.5, 1.2: 0.4, 1.7: 0.3, 2.5: 0.25, 4.0: 0.25}
+FIRST_SIZE = 1.2
+WEIGHT_POWERS = (0.5, 0.0, 1.0)
+THRESHOLDS = (0.003, 0.007, 0.013, 0.022, 0.035, 0.05, 0.07, 0.1, 0.13, 0.17, 0.22, 0.28, 0.36,
+              0.48, 0.68, 1.0)  # fmt: skip
+# A row's quality is its average precision, less this much of its squared error relative to that of
+# the label frequencies. The error still tells where a row has one label to rank, or none.
+ERROR_WEIGHT = 0.5
+# Larger boxes may lose this many standard errors of the quality, or else this much of it.
+NOISE_ERRORS, LEAST_NOISE = 1.0, 0.004
+
+HELD_OUT_ROWS, FEWEST_HELD_OUT_ROWS = 900, 400
+
+_PAIRS_FOR_DISTANCE = 256
+
+
+class Candidate(NamedTuple):
+    scaling: str
+    weight_power: float
+    box_size: float
+
+
+class Trial(NamedTuple):
+    """A candidate, at the activation threshold that suits it best."""
+
+    candidate: Candidate
+    activation_threshold: float
+    row_qualities: Array
+    quality: float
+
+
+def untried(scaling: str) -> Trial:
+    """The usual winner, for rows that are all alike and leave none to hold out."""
+    return Trial(Candidate(scaling, 0.0, FIRST_SIZE), 0.36, np.zeros(0), 0.0)
+
+
+def trimmed(splits: list[Split], enough_held_out: int, most_rows: int) -> list[Split]:
+    """`splits` themselves, or less of them if an ensemble's are more than a search needs."""
+    needed = 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), enough_held_out)
+    if needed >= len(splits) and sum(map(len, splits[0])) <= most_rows:
+        return splits
+    n_held = max(enough_held_out, most_rows // 5)
+    return [(fit[: 4 * most_rows // 5], held[:n_held]) for fit, held in splits[:needed]]
+
+
+def vigilance_for(box_size: float, rows: Rows, n_axes: int, order: Array) -> float:
+    """The vigilance that allows boxes of this many mean city-block distances between `rows`."""
+    if box_size == 0:
+        return 1.0
+    sample = order[: _PAIRS_FOR_DISTANCE + 1]
+    matrix = as_matrix(take_rows(rows, sample), n_axes)
+    distance = abs(matrix[1:] - matrix[:-1]).astype(np.float64).sum() / max(1, len(sample) - 1)
+    return float(np.clip(1 - box_size * distance / n_axes, 0, 1))
+
+
+def choice_for(box_size: float, n_axes: int) -> float:
+    """The α at which T falls with a box's size by the wanted share of its fall with distance."""
+    share = BOX_SIZES.get(box_size, 0.5)
+    return n_axes * share / (1 - share)
+
+
+def most_search_rows(X: Matrix) -> int:
+    """As many rows as keep one trial to a few hundredths of a second."""
+    n_values = X.nnz if sp.issparse(X) else np.count_nonzero(X)
+    work_per_pair = 64 + min(X.shape[1], 4 * n_values / X.shape[0])
+    return int(np.clip(2**30 / 1000 / work_per_pair, 1000, 10_000))
+
+
+@dataclass
+class Search:
+    """Tries candidates, changing one thing at a time. What the user has set is not searched.
+
+    `train(rows, targets, axes, n_voters, vigilance, choice)` gives a network, and
+    `readout(choice, threshold)` the way to read it, both with the user's own settings in force.
+    """
+
+    X: Matrix
+    targets: Targets
+    splits: list[Split]
+    axes: dict[str, Axes]
+    train: Callable[..., Artmap]
+    readout: Callable[[float, float], Readout]
+    n_jobs: int | None
+
+    def __post_init__(self) -> None:
+        self._folds: dict[str, list[_Fold]] = {}
+
+    def best(self, powers: Sequence[float], thresholds: Sequence[float]) -> Trial:
+        """Scaling and weights are judged with a box for each row, which suits any data."""
+
+        def trial(candidate: Candidate) -> Trial:
+            return self._trial(candidate, np.resize(np.array(thresholds, float), len(THRESHOLDS)))
+
+        def better(*trials: Trial) -> Trial:
+            return max(trials, key=lambda trial: trial.quality)
+
+        best = better(*(trial(Candidate(scaling, powers[0], 0.0)) for scaling in self.axes))
+        best = better(best, *(trial(best.candidate._replace(weight_power=p)) for p in powers[1:]))
+        chosen, sizes = best, list(BOX_SIZES)
+        start = sizes.index(FIRST_SIZE)
+        for size in sizes[start:]:
+            larger = trial(best.candidate._replace(box_size=size))
+            if not self._within_noise(larger, best := better(best, larger)):
+                break
+            chosen = larger
+        for size in sizes[:start][::-1] if chosen.candidate.box_size == 0 else ():
+            if self._within_noise(smaller := trial(best.candidate._replace(box_size=size)), best):
+                return smaller
+        return chosen
+
+    def held_out(self, trial: Trial, splits: list[Split], n_voters: int) -> HeldOut | None:
+        """The scores that the trial's settings give to the held-out rows of `splits`."""
+        scaling = trial.candidate.scaling
+        folds = self._folds[scaling] if splits is self.splits else self._folds_of(scaling, splits)
+
+        def scores(fold: _Fold) -> Array:
+            artmap, held, choice = self._trained(fold, trial.candidate, n_voters)
+            return artmap.scores(held, self.readout(choice, trial.activation_threshold))
+
+        return gather(list(map_in_threads(scores, folds, self.n_jobs)), self.targets, splits)
+
+    def _folds_of(self, scaling: str, splits: list[Split]) -> list["_Fold"]:
+        axes, used = self.axes[scaling], np.unique(np.concatenate([*chain(*splits)]))
+        rows, folds = (
+            axes.unweighted(self.X if len(used) == len(self.targets) else self.X[used]),
+            [],
+        )
+        for split in splits:
+            fit, held = (take_rows(rows, np.searchsorted(used, part)) for part in split)
+            targets = [self.targets.take(part) for part in split]
+            # Weights that had seen the held-out labels would flatter the higher powers.
+            folds.append(_Fold(fit, held, *targets, relevance(fit, axes.n_axes, targets[0])))
+        return folds
+
+    def _trained(self, fold: "_Fold", candidate: Candidate, n_voters: int) -> tuple[Any, ...]:
+        weights = feature_weights(fold.relevance, candidate.weight_power)
+        axes = replace(self.axes[candidate.scaling], weights=weights)
+        rows, order = axes.weighted(fold.fit), np.arange(len(fold.fit_targets))
+        vigilance = vigilance_for(candidate.box_size, rows, axes.n_axes, order)
+        choice = choice_for(candidate.box_size, axes.n_axes)
+        artmap = self.train(rows, fold.fit_targets, axes, n_voters, vigilance, choice)
+        return artmap, axes.weighted(fold.held), choice
+
+    def _trial(self, candidate: Candidate, thresholds: Array) -> Trial:
+        def judge(fold: _Fold) -> Array:
+            artmap, held, choice = self._trained(fold, candidate, 1)
+            readout = self.readout(choice, 0.0)
+            precision, error = sweep(artmap, held, fold.held_targets, readout, thresholds)
+            return precision - self._error_weight * error
+
+        if candidate.scaling not in self._folds:
+            self._folds[candidate.scaling] = self._folds_of(candidate.scaling, self.splits)
+        folds = self._folds[candidate.scaling]
+        qualities = np.vstack(list(map_in_threads(judge, folds, self.n_jobs))).astype(np.float64)
+        means = (self._row_weights[:, None] * qualities).sum(axis=0)
+        lane = int(means.argmax())
+        return Trial(candidate, float(thresholds[lane]), qualities[:, lane], float(means[lane]))
+
+    def _within_noise(self, trial: Trial, best: Trial) -> bool:
+        losses, mean = best.row_qualities - trial.row_qualities, best.quality - trial.quality
+        error = np.sqrt(np.square(self._row_weights * (losses - mean)).sum())
+        return mean <= max(NOISE_ERRORS * error, LEAST_NOISE)
+
+    @cached_property
+    def _row_weights(self) -> Array:
+        weights = self.targets.row_weights[np.concatenate([held for _, held in self.splits])]
+        return weights / weights.sum()
+
+    @cached_property
+    def _error_weight(self) -> float:
+        targets = self.targets
+        errors = targets.positive_counts * (1 - targets.frequencies)
+        return ERROR_WEIGHT / max(float(errors.sum() / targets.row_weights.sum()), 1e-6)
+
+
+class _Fold(NamedTuple):
+    fit: Rows
+    held: Rows
+    fit_targets: Targets
+    held_targets: Targets
+    relevance: Array

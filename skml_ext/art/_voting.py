@@ -1,0 +1,132 @@
+"""From spans to scores: which prototypes fire, what each one's vote weighs, and what it says."""
+
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+
+from skml_ext._compute.jit import kernel, subroutine
+from skml_ext._compute.rows import SparseRows
+from skml_ext._compute.simd import element
+from skml_ext._core.types import Array
+
+RANGE_RULE, RELATIVE_RULE, WINNER_RULE, GRADED_RULE = range(4)
+
+# Under the graded rule, each row behind a vote brings this many rows of label frequencies with it,
+# so that the labels for which no box voted do not all tie.
+_PRIOR_ROWS = 0.05
+# Keeps the graded weights above 0 where all activations are equal.
+_LEAST_GAP = 1e-15
+
+
+class Readout(NamedTuple):
+    """Which prototypes have a say in a prediction."""
+
+    choice: float
+    rule: int
+    threshold: float
+
+    @property
+    def prior_rows(self) -> float:
+        return _PRIOR_ROWS if self.rule == GRADED_RULE else 0.0
+
+
+class Fired(NamedTuple):
+    """The prototypes that each row keeps, in CSR form, and the row's extreme activations."""
+
+    starts: Array
+    prototypes: Array
+    activations: Array
+    lowest: Array
+    highest: Array
+
+    @classmethod
+    def with_room(cls, n_rows: int, n_pairs: int) -> Self:
+        starts, prototypes = np.zeros(n_rows + 1, np.int64), np.empty(n_pairs, np.int32)
+        return cls(starts, prototypes, np.empty(n_pairs), np.empty(n_rows), np.empty(n_rows))
+
+
+class Ballots(NamedTuple):
+    """What prototypes vote with. Each reads the row of `counts` that `owners` gives it.
+
+    With Q labels, a row holds the weight of each label's positives, then that of all the rows
+    counted, then that of each label's unknown cells.
+    """
+
+    owners: Array
+    counts: SparseRows
+    frequencies: Array
+
+
+@subroutine
+def activation(span: float, n_features: int, gain: float) -> float:
+    overlap = n_features - np.float64(span)
+    return (overlap if overlap > 0 else 0.0) * gain
+
+
+@subroutine
+def least_kept(readout: Readout, lowest: Any, highest: Any) -> Any:
+    """The lowest activation that fires."""
+    if readout.rule == RANGE_RULE:
+        return highest - readout.threshold * (highest - lowest) * highest
+    if readout.rule == GRADED_RULE:
+        return highest - readout.threshold * (highest - lowest) - _LEAST_GAP
+    if readout.rule == RELATIVE_RULE and readout.threshold > 0:
+        return np.nextafter(highest * (1 - readout.threshold), highest)
+    return highest
+
+
+@subroutine
+def vote_weight(rule: int, value: Any, least: Any) -> Any:
+    """What each row behind a fired prototype weighs, from its activation."""
+    return (value - least) * (value - least) if rule == GRADED_RULE else value
+
+
+@kernel
+def fire(spans: Array, n_features: int, gains: Array, readout: Readout, fired: Fired) -> None:
+    """List the prototypes that each row keeps, with T = (d − span) · gain; a lone winner's is 1."""
+    activations = np.empty(len(gains))
+    # Floats that are not negative sort as their bits do, and integer extremes vectorise.
+    bits = activations.view(np.int64)
+    lowest_bits, highest_bits = fired.lowest.view(np.int64), fired.highest.view(np.int64)
+    alone, end = readout.rule == WINNER_RULE, 0
+    for row in range(len(spans)):
+        for prototype in range(len(gains)):
+            activations[prototype] = activation(spans[row, prototype], n_features, gains[prototype])
+        least = most = bits[0]
+        for prototype in range(len(gains)):
+            least = bits[prototype] if bits[prototype] < least else least
+            most = bits[prototype] if bits[prototype] > most else most
+        lowest_bits[row], highest_bits[row] = least, most
+        cut = least_kept(readout, fired.lowest[row], fired.highest[row])
+        for prototype in range(len(gains)):
+            if activations[prototype] >= cut:
+                fired.prototypes[end] = prototype
+                fired.activations[end] = 1.0 if alone else activations[prototype]
+                end += 1
+                if alone:
+                    break
+        fired.starts[row + 1] = end
+
+
+@kernel
+def add_votes(
+    fired: Fired, readout: Readout, prior_rows: float, ballots: Ballots, votes: Array, scores: Array
+) -> None:
+    """Add to `scores` each label's weighted positives, as a share of its weighted known cells."""
+    counts, n_labels = ballots.counts, scores.shape[1]
+    for row in range(len(scores)):
+        for column in range(len(votes)):
+            votes[column] = 0
+        least = least_kept(readout, fired.lowest[row], fired.highest[row])
+        for entry in range(fired.starts[row], fired.starts[row + 1]):
+            owner = element(ballots.owners, element(fired.prototypes, entry))
+            weight = vote_weight(readout.rule, element(fired.activations, entry), least)
+            for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
+                votes[np.uint32(element(counts.columns, k))] += weight * element(counts.values, k)
+        n_rows, prior = votes[n_labels], prior_rows * votes[n_labels]
+        for label in range(n_labels):
+            positive = element(votes, label) + prior * element(ballots.frequencies, label)
+            known = n_rows - element(votes, n_labels + 1 + label) + prior
+            # Rounding must not take a share past 1.
+            known = known if known > positive else positive
+            scores[row, label] += positive / known if known > 0 else 0.0
