@@ -17,8 +17,10 @@ from sklearn.ensemble import ExtraTreesClassifier
 
 class Trees(ExtraTreesClassifier):
     def fit(self, X, y):
-        if "STOP_WITH" in os.environ and len(list(pathlib.Path("out/jobs").iterdir())) > 3:
-            os.kill(os.getpid(), int(os.environ["STOP_WITH"]))
+        for order in pathlib.Path().glob("stop-with-*"):
+            if len(list(pathlib.Path("out/jobs").iterdir())) > 3:
+                order.unlink()
+                os.kill(os.getpid(), int(order.name.split("-")[-1]))
         return super().fit(X, y)
 """
 
@@ -70,16 +72,15 @@ def test_a_failed_method_sets_the_exit_status(capsys):
 
 @pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
 @pytest.mark.parametrize(("name", "status"), [("SIGKILL", -9), ("SIGINT", 130)])
-def test_a_stopped_run_resumes_to_the_same_scores(tmp_path, monkeypatch, capsys, name, status):
+def test_a_stopped_run_resumes_to_the_same_scores(tmp_path, capsys, name, status):
     (tmp_path / "stopper.py").write_text(STOPPER)
     command = arguments("--cv", "4", methods="stopper.Trees(3)")
-    with monkeypatch.context() as patch:
-        patch.setenv("STOP_WITH", str(int(getattr(signal, name))))
-        stopped = subprocess.run(
-            [sys.executable, "-m", "skml_ext", *command, "--out", "out"],
-            capture_output=True,
-            preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
-        )
+    (tmp_path / f"stop-with-{int(getattr(signal, name))}").touch()
+    stopped = subprocess.run(
+        [sys.executable, "-m", "skml_ext", *command, "--out", "out"],
+        capture_output=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    )
     assert stopped.returncode == status
     assert b"Traceback" not in stopped.stderr
     assert main([*command, "--out", "out"]) == main([*command, "--out", "whole"]) == 0
@@ -89,7 +90,12 @@ def test_a_stopped_run_resumes_to_the_same_scores(tmp_path, monkeypatch, capsys,
 
 def test_scheduler(capsys):
     distributed = pytest.importorskip("distributed")
-    options = {"processes": False, "protocol": "tcp", "dashboard_address": None, "n_workers": 1}
+    options = {
+        "processes": False,
+        "protocol": "tcp",
+        "dashboard_address": "127.0.0.1:0",
+        "n_workers": 1,
+    }
     with distributed.LocalCluster(host="127.0.0.1", threads_per_worker=2, **options) as cluster:
         address = cluster.scheduler_address
         assert (

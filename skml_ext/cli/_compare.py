@@ -34,8 +34,11 @@ def compare(
     cv: Annotated[int | None, Option(metavar="N", help="Number of folds; by default, 10.")] = None,
     repeats: Annotated[int, Option(metavar="N", help="Run it all N times, with new seeds.")] = 1,
     metric: Annotated[
-        str, Option(metavar="NAME", help="The metric that the answer is about.")
-    ] = "average_precision",
+        str,
+        Option(
+            metavar="NAME", help="The metric that the answer is about; by default, one to suit."
+        ),
+    ] = "auto",
     out: Out = None,
     seed: Seed = 0,
     jobs: Jobs = -1,
@@ -46,7 +49,7 @@ def compare(
     """Compare methods on your data, and say whether the differences are real."""
     from skml_ext.datasets import available_datasets, load, load_pair
     from skml_ext.experiment import comparison
-    from skml_ext.experiment.methods import DEFAULT_METHODS, named_methods
+    from skml_ext.experiment.methods import named_methods
 
     if bool(test) + split + (cv is not None) > 1:
         raise ValueError("Give only one of --test, --split and --cv.")
@@ -54,7 +57,7 @@ def compare(
         raise ValueError(f"Give --test once per data set: got {len(test)} for {len(data)}.")
     # An import path may name a module in the working folder, as under `python -m`.
     sys.path.append(str(Path.cwd()))
-    estimators = named_methods(methods or DEFAULT_METHODS)
+    estimators = named_methods(methods) if methods else None
     names = _dataset_names(data)
     training, testing = {}, {}
     for name, source, other in zip(names, data, test or data, strict=True):

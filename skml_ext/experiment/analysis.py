@@ -11,7 +11,7 @@ import pandas as pd
 from skml_ext.experiment.statistics import Ranking, count_wins, paired_tests, rank_methods
 from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.experiment.storing.record import RunRecord
-from skml_ext.metrics import METRICS, Metric, per_label
+from skml_ext.metrics import METRICS, Metric, get_metric
 
 HEADLINE_METRICS = (
     "average_precision",
@@ -21,6 +21,7 @@ HEADLINE_METRICS = (
     "f1_micro",
     "auc_micro",
 )
+_FEWEST_ROWS, _ENOUGH_SCORES = 2000, 1_000_000
 _JOB_COLUMNS = ["dataset", "method", "repeat", "fold"]
 
 
@@ -35,9 +36,11 @@ class Analysis:
     ) -> None:
         self.record = record
         self.metrics = dict(metrics)
+        self.metrics.setdefault(record.metric, get_metric(record.metric))
         self.datasets = [dataset.name for dataset in record.datasets]
         self._outcomes = outcomes
         self._summaries: dict[str, pd.DataFrame] = {}
+        self._added: dict[tuple[Outcome, str], float] = {}
         self._tests: dict[tuple[Any, ...], pd.DataFrame] = {}
 
     @cached_property
@@ -62,7 +65,7 @@ class Analysis:
         return pd.DataFrame(rows, columns=[*_JOB_COLUMNS, "error", "traceback"])
 
     def summary(self, statistic: str = "mean", dataset: str | None = None) -> pd.DataFrame:
-        """A row per method and a column per metric, with the times in seconds.
+        """Tabulate every metric and time.
 
         Parameters
         ----------
@@ -70,6 +73,11 @@ class Analysis:
             How pandas combines a method's jobs, such as "mean", "std" or "median".
         dataset : str, optional
             With several data sets and none named, the rows are indexed by (dataset, method).
+
+        Returns
+        -------
+        DataFrame
+            A row per method and a column per metric, with the times in seconds.
         """
         if statistic not in self._summaries:
             self._summaries[statistic] = self._by_method.agg(statistic).reindex(self._all_methods)
@@ -79,7 +87,18 @@ class Analysis:
         return table.copy()
 
     def outcomes(self, dataset: str | None = None) -> dict[str, list[Outcome]]:
-        """The per-row predictions of each method that finished: an `Outcome` per job."""
+        """Give the per-row predictions.
+
+        Parameters
+        ----------
+        dataset : str, optional
+            Needed only if the run has several.
+
+        Returns
+        -------
+        dict
+            For each method that finished, an `Outcome` per job.
+        """
         dataset = self.dataset_name(dataset)
         found: dict[str, list[Outcome]] = {}
         for job in self.record.jobs:
@@ -88,18 +107,41 @@ class Analysis:
         return found
 
     def with_metric(self, name: str, metric: Metric) -> Self:
-        """Return these results with one more metric, measured without refitting."""
+        """Measure one more metric, without refitting.
+
+        Parameters
+        ----------
+        name : str
+            Its name in `scores` and `summary`.
+        metric : Metric
+            Its function gets NaN in `y_true` for unknown cells, and `sample_weight` if rows
+            have weights.
+
+        Returns
+        -------
+        Results
+            A copy that has the metric.
+        """
         return type(self)(self.record, self._outcomes, {**self.metrics, name: metric})
 
     def per_label(self, dataset: str | None = None) -> pd.DataFrame:
-        """Each (method, label)'s positives, precision, recall, F1 and AUC.
+        """Tabulate the results of each label.
 
-        They are means over the test sets in which the figure is defined.
+        Parameters
+        ----------
+        dataset : str, optional
+            Needed only if the run has several.
+
+        Returns
+        -------
+        DataFrame
+            Each (method, label)'s positives, precision, recall, F1 and AUC: means over the test
+            sets in which the figure is defined.
         """
         labels = pd.Index(self.record.dataset(self.dataset_name(dataset)).label_names)
         frames = {}
         for method, runs in self.outcomes(dataset).items():
-            each = [per_label(run.truth, run.predicted, run.scores) for run in runs]
+            each = [run.labels for run in runs]
             means = {
                 name: np.ma.masked_invalid([e[name] for e in each]).mean(0) for name in each[0]
             }
@@ -112,33 +154,65 @@ class Analysis:
         dataset: str | None = None,
         methods: Sequence[str] | None = None,
     ) -> pd.DataFrame:
-        """Paired tests on one data set, a row per pair of `methods` (by default, all).
+        """Test each pair of methods on one data set.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default, the run's own.
+        dataset : str, optional
+            Needed only if the run has several.
+        methods : list of str, optional
+            By default, all that have the metric.
 
         Returns
         -------
         DataFrame
-            `method`, `other`, their `difference`, its 95% interval from `low` to `high`,
-            `p_value`, and `clear` for p below 0.05. Intervals and p-values are adjusted for the
-            number of pairs.
+            `method`, `other`, their `difference`, its interval from `low` to `high`, `p_value`,
+            `clear` for p below 0.05, and `p_unadjusted`. The others have Holm's adjustment.
         """
         name, dataset = self.metric_name(metric), self.dataset_name(dataset)
         key = (name, dataset, None if methods is None else tuple(methods))
         if key not in self._tests:
             runs = {m: r for m, r in self.outcomes(dataset).items() if not methods or m in methods}
-            values = {m: np.array([self._figures(run)[name] for run in runs[m]]) for m in runs}
-            self._tests[key] = paired_tests(runs, values, self.metrics[name])
+            values = {m: np.array([self._figure(run, name) for run in runs[m]]) for m in runs}
+            runs = {m: runs[m] for m in runs if not np.isnan(values[m]).all()}
+            share = self._row_share(name, next(iter(runs.values()), []))
+            self._tests[key] = paired_tests(runs, values, self.metrics[name], share)
         return self._tests[key].copy()
 
     def ranking(self, metric: str | None = None) -> Ranking:
-        """Mean ranks across data sets, with Friedman's test when there are enough."""
+        """Rank the methods across data sets.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default, the run's own.
+
+        Returns
+        -------
+        Ranking
+            The mean ranks, and a signed-rank test of each pair.
+        """
         name = self.metric_name(metric)
         means = self._gains(name).dropna(how="all").dropna(axis=1)
+        means = means if len(means) else pd.DataFrame()
         return rank_methods(means)
 
     def wins(self, method: str, metrics: Sequence[str] = HEADLINE_METRICS) -> pd.DataFrame:
-        """The wins, losses and ties of `method` against each other one, to four decimals.
+        """Count contests, one per data set and metric, between means rounded to four decimals.
 
-        There is one contest per data set and metric.
+        Parameters
+        ----------
+        method : str
+            Whose wins to count.
+        metrics : list of str, optional
+            By default, those of the main table.
+
+        Returns
+        -------
+        DataFrame
+            The wins, losses and ties against each other method.
         """
         gains = pd.concat(
             [self._gains(self.metric_name(metric)) for metric in metrics], keys=metrics
@@ -149,7 +223,18 @@ class Analysis:
         return count_wins(gains, method)
 
     def dataset_name(self, dataset: str | None = None) -> str:
-        """Check the name of a data set. None stands for the only one."""
+        """Check the name of a data set.
+
+        Parameters
+        ----------
+        dataset : str, optional
+            Needed only if the run has several.
+
+        Returns
+        -------
+        str
+            The name.
+        """
         if dataset is None and len(self.datasets) == 1:
             return self.datasets[0]
         if dataset not in self.datasets:
@@ -157,7 +242,18 @@ class Analysis:
         return str(dataset)
 
     def metric_name(self, metric: str | None = None) -> str:
-        """Check the name of a metric. None stands for the run's own."""
+        """Check the name of a metric.
+
+        Parameters
+        ----------
+        metric : str, optional
+            By default, the run's own.
+
+        Returns
+        -------
+        str
+            The name.
+        """
         name = self.record.metric if metric is None else metric
         if name not in self.metrics:
             raise ValueError(f"metric must be one of {list(self.metrics)}; got {name!r}.")
@@ -167,11 +263,24 @@ class Analysis:
         return f"<Results of {len(self.record.jobs)} jobs on {self.datasets}>"
 
     def _figures(self, outcome: Outcome) -> dict[str, float]:
-        measured = {
-            name: outcome.metrics[name] if metric is METRICS.get(name) else outcome.measure(metric)
-            for name, metric in self.metrics.items()
-        }
-        return measured | outcome.facts
+        return {name: self._figure(outcome, name) for name in self.metrics} | outcome.facts
+
+    def _figure(self, outcome: Outcome, metric: str) -> float:
+        if self.metrics[metric] is METRICS.get(metric) and metric in outcome.metrics:
+            return outcome.metrics[metric]
+        if (outcome, metric) not in self._added:
+            self._added[outcome, metric] = outcome.measure(self.metrics[metric])
+        return self._added[outcome, metric]
+
+    def _row_share(self, metric: str, runs: Sequence[Outcome]) -> float:
+        """The share of the test rows that shows a metric's spread well enough."""
+        n_rows = sum(len(run.rows) for run in runs)
+        # The spread of a macro average rests on its rarest labels, which a sample would miss.
+        if not runs or metric not in METRICS or metric.endswith("_macro"):
+            return 1
+        n_distinct = len(np.unique(np.concatenate([run.rows for run in runs])))
+        wanted = max(_FEWEST_ROWS / n_distinct, _ENOUGH_SCORES / n_rows / runs[0].truth.shape[1])
+        return min(1, wanted)
 
     @cached_property
     def _failed(self) -> set[tuple[str, str]]:

@@ -5,7 +5,11 @@ from typing import Any
 
 import numpy as np
 
+from skml_ext._core.seeds import parts
 from skml_ext._core.types import Seed
+from skml_ext.base import MultiLabelClassifier
+from skml_ext.experiment.baseline import BASELINE
+from skml_ext.experiment.defaults import default_methods, default_metric
 from skml_ext.experiment.methods import named_methods
 from skml_ext.experiment.results import Results
 from skml_ext.experiment.runner import run_tasks
@@ -14,6 +18,7 @@ from skml_ext.experiment.running.plan import Task
 from skml_ext.experiment.running.problem import Problem
 from skml_ext.experiment.storing.record import RunRecord
 from skml_ext.experiment.storing.store import PathLike
+from skml_ext.hierarchy import Hierarchical
 from skml_ext.metrics import get_metric
 
 DEFAULT_FOLDS = 10
@@ -27,8 +32,10 @@ def compare(
     test: Any = None,
     cv: Any = None,
     groups: Any = None,
+    sample_weight: Any = None,
+    parents: Any = None,
     repeats: int = 1,
-    metric: str = "average_precision",
+    metric: str = "auto",
     name: str = "data",
     out: PathLike | None = None,
     n_jobs: int | None = None,
@@ -42,23 +49,31 @@ def compare(
 
     Parameters
     ----------
-    methods : dict, list or str
+    methods : dict, list, str or None
         `{name: estimator}`, a list of estimators, or text as on the command line, such as
         `"mlfam,br(sklearn.svm.SVC)"`. Each job fits its own copy, with every `random_state`
-        that is None set from the job's seed.
-    X, y
-        The features and the 0/1 labels. Or, without y: a `Dataset`, a pair `(X, y)`, or a dict
-        from names to several of those.
+        that is None set from the job's seed. None gives the command line's default methods.
+    X : array, sparse matrix, DataFrame or list of str
+        The features: numbers, a raw table or texts. Or, without y: a `Dataset`, a pair `(X, y)`,
+        what `load_table` returns, or a dict from names to several of those.
+    y : array, sparse matrix or DataFrame of shape (rows, labels), optional
+        0 or 1. NaN, or a mask, means unknown.
     test : Dataset, (X, y) or dict of those, optional
-        Test rows, in place of cross-validation.
+        Test rows, in place of cross-validation. Named columns match by name.
     cv : int, splitter or iterable of (train, test), default=10
         A number of folds, made by iterative stratification, or any scikit-learn splitter.
     groups : array-like or dict of those, optional
         A group per row, for the splitter. A number of folds then keeps each group in one fold.
+    sample_weight : array-like or dict of those, optional
+        A weight per row of X, for fitting and for the metrics. By default, those of its file.
+    parents : list or dict, optional
+        The labels' hierarchy, as in `Hierarchical`, which then wraps every method. By default,
+        that of the file.
     repeats : int, default=1
         How often to run it all, with new seeds for the splitter and the methods.
-    metric : str, default="average_precision"
-        The metric that the answer and the tests are about. All metrics are measured.
+    metric : str, default="auto"
+        The metric that the answer and the tests are about. All metrics are measured. "auto" is
+        average precision, unless that says little on this data.
     name : str, default="data"
         What to call a single data set.
     out : path, optional
@@ -66,6 +81,7 @@ def compare(
     n_jobs : int, optional
         Jobs to run at once; -1 is one per core. The scores do not depend on it.
     random_state : int, RandomState or None, default=0
+        Seeds the splits and the methods.
     verbose : int, default=0
         Show a progress bar.
     command : str, optional
@@ -74,6 +90,17 @@ def compare(
     Returns
     -------
     Results
+        The figures, tests and reports.
+
+    See Also
+    --------
+    load_results : Read a saved run without refitting.
+
+    References
+    ----------
+    Nadeau and Bengio (2003). Inference for the generalization error.
+
+    Benavoli, Corani and Mangili (2016). Should we really use post-hoc tests based on mean-ranks?
 
     Examples
     --------
@@ -84,33 +111,53 @@ def compare(
     ['kNN', 'Label frequency']
     """
     seed = check_options(repeats=repeats, n_jobs=n_jobs, random_state=random_state)
-    get_metric(metric)
-    estimators = named_methods(methods)
+    if metric != "auto":
+        get_metric(metric)
+    estimators = None if methods is None else named_methods(methods)
     datasets = _by_name(X if y is None else (X, y), name)
     if test is not None and (cv is not None or groups is not None):
         raise ValueError("Give either test rows or cv and groups, not both.")
     cv = DEFAULT_FOLDS if cv is None else list(cv) if isinstance(cv, Iterator) else cv
+    weights, all_groups, tests = (
+        {} if value is None else _one_each(argument, value, datasets)
+        for argument, value in (
+            ("sample_weight", sample_weight),
+            ("groups", groups),
+            ("test", test),
+        )
+    )
+    problems = [Problem.of(key, data, weights.get(key), parents) for key, data in datasets.items()]
     if test is None:
-        all_groups = {} if groups is None else _one_each("groups", groups, datasets)
-        problems = [
-            Problem.of(key, data).cross_validated(cv, seed, repeats, all_groups.get(key))
-            for key, data in datasets.items()
-        ]
+        problems = [p.cross_validated(cv, seed, repeats, all_groups.get(p.name)) for p in problems]
     else:
-        tests = _one_each("test", test, datasets)
-        problems = [
-            Problem.of(key, data).tested_on(Problem.of(key, tests[key])).repeated(repeats)
-            for key, data in datasets.items()
-        ]
+        problems = [p.tested_on(Problem.of(p.name, tests[p.name])) for p in problems]
+        problems = [problem.repeated(repeats) for problem in problems]
+    metric, reason = default_metric(problems) if metric == "auto" else (metric, "")
+    estimators, remarks = (estimators, []) if estimators else default_methods(problems, metric)
     if command is None:
         design = "test=test" if test is not None else f"cv={_spelled(cv)}"
-        design += "" if groups is None else ", groups=groups"
+        given = {"groups": groups, "sample_weight": sample_weight, "parents": parents}
+        design += "".join(f", {key}={key}" for key, value in given.items() if value is not None)
         command = (
             f"skml_ext.compare(methods, data, {design}, repeats={repeats}, "
             f"metric={metric!r}, random_state={seed})"
         )
-    tasks = [Task(problem, *method) for problem in problems for method in estimators.items()]
-    return run_tasks(Results, tasks, RunRecord(metric, seed, command), out, n_jobs, verbose)
+    tasks = [
+        Task(
+            problem, method, estimator if method == BASELINE else _in_hierarchy(estimator, problem)
+        )
+        for problem in problems
+        for method, estimator in estimators.items()
+    ]
+    record = RunRecord(metric, seed, command, remarks=remarks, metric_reason=reason)
+    return run_tasks(Results, tasks, record, out, n_jobs, verbose)
+
+
+def _in_hierarchy(estimator: Any, problem: Problem) -> Any:
+    if problem.parents is None or any(isinstance(part, Hierarchical) for part in parts(estimator)):
+        return estimator
+    rule = estimator.threshold if isinstance(estimator, MultiLabelClassifier) else "method"
+    return Hierarchical(estimator, parents=problem.parents, threshold=rule)
 
 
 def _by_name(data: Any, name: str) -> dict[str, Any]:

@@ -9,7 +9,7 @@ from typing import Any
 from skml_ext._core.params import ESTIMATOR
 from skml_ext.experiment.baseline import BASELINE, LabelFrequency
 
-DEFAULT_METHODS = "mlfam,maxldbp,br,cc,rakel,ecc"
+DEFAULT_METHODS = "softvoting,mlfam,maxldbp,br,cc,rakel,ecc"
 
 # Short name: (name in tables, import path). A family is imported only when it is used.
 SHORT_NAMES = {
@@ -55,9 +55,9 @@ def named_methods(methods: Any) -> dict[str, Any]:
         named[name] = estimator
     if not named:
         raise ValueError("Give at least one method.")
-    if not isinstance(named.pop(BASELINE, LabelFrequency()), LabelFrequency):
+    if not isinstance(baseline := named.pop(BASELINE, LabelFrequency()), LabelFrequency):
         raise ValueError(f"The name {BASELINE!r} is taken by the baseline.")
-    return {**named, BASELINE: LabelFrequency()}
+    return {**named, BASELINE: baseline}
 
 
 def build(text: str) -> Any:

@@ -11,6 +11,15 @@ class Results(Analysis):
     A method with a failed or unfinished job on a data set has NaN in that data set's summary and
     takes no part in its tests: a mean over other folds would not be comparable.
 
+    Parameters
+    ----------
+    record : RunRecord
+        What was run.
+    outcomes : dict of str to Outcome
+        The finished jobs, by key.
+    metrics : dict of str to Metric, optional
+        What to measure.
+
     Attributes
     ----------
     record : RunRecord
@@ -18,6 +27,7 @@ class Results(Analysis):
     metrics : dict of str to Metric
         `skml_ext.metrics.METRICS`, and any added by `with_metric`.
     datasets : list of str
+        Their names.
     """
 
     # The files that a run writes to its folder, and the method that writes each.
@@ -29,7 +39,13 @@ class Results(Analysis):
     }
 
     def verdict(self) -> str:
-        """The answer, in a sentence or two."""
+        """Answer in a sentence or two.
+
+        Returns
+        -------
+        str
+            Which method is best, and whether that is clear.
+        """
         return wording.verdict(self)
 
     def show(self) -> None:
@@ -37,19 +53,63 @@ class Results(Analysis):
         terminal.show(self._main_tables(), wording.notes(self), self.verdict())
 
     def to_csv(self, path: PathLike | None = None) -> str:
-        """Return `scores` as CSV, and write it to `path` if given."""
+        """Export `scores`.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to write it as well.
+
+        Returns
+        -------
+        str
+            The CSV.
+        """
         return write_text(path, formats.csv_text(self.scores))
 
     def to_markdown(self, path: PathLike | None = None) -> str:
-        """Return the main tables as Markdown, and write them to `path` if given."""
+        """Export the main tables.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to write it as well.
+
+        Returns
+        -------
+        str
+            The Markdown.
+        """
         return write_text(path, "\n".join(map(formats.markdown, self._main_tables())))
 
     def to_latex(self, path: PathLike | None = None) -> str:
-        """Return the main tables as LaTeX (with booktabs), and write them to `path` if given."""
+        """Export the main tables.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to write it as well.
+
+        Returns
+        -------
+        str
+            The LaTeX, which needs booktabs.
+        """
         return write_text(path, "\n".join(map(formats.latex, self._main_tables())))
 
     def to_html(self, path: PathLike | None = None) -> str:
-        """Return the report as one self-contained page, and write it to `path` if given."""
+        """Make the report.
+
+        Parameters
+        ----------
+        path : path, optional
+            Where to write it as well.
+
+        Returns
+        -------
+        str
+            One self-contained page.
+        """
         return write_text(path, self._page())
 
     def _main_tables(self) -> list[formats.Table]:

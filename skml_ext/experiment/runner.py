@@ -12,7 +12,8 @@ from sklearn.exceptions import FitFailedWarning
 from skml_ext.experiment.reporting.wording import failure_lines
 from skml_ext.experiment.results import Results
 from skml_ext.experiment.running.dispatch import run_jobs
-from skml_ext.experiment.running.jobs import Failure, one_native_thread
+from skml_ext.experiment.running.jobs import Failure
+from skml_ext.experiment.running.native import one_native_thread
 from skml_ext.experiment.running.plan import Task, plan_jobs
 from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.experiment.storing.record import RunRecord
@@ -30,7 +31,7 @@ def run_tasks(
     verbose: int,
 ) -> Kind:
     """Run `tasks`, fill in `record`, and write the reports if there is a folder."""
-    jobs = plan_jobs(tasks, record)
+    jobs = plan_jobs(tasks, record, reusable=out is not None)
     store = None if out is None else Store(out)
     outcomes: dict[str, Outcome] = {}
     if store:
@@ -57,10 +58,7 @@ def run_tasks(
 
     results = kind(record, outcomes)
     if store:
-        store.discard_reports_but(list(kind._reports))
-        store.save_record(record)
-        for name, writer in kind._reports.items():
-            getattr(results, writer)(store.folder / name)
+        store.finish(record, {name: getattr(results, m) for name, m in kind._reports.items()})
     for line in failure_lines(results):
         warnings.warn(line, FitFailedWarning, stacklevel=3)
     return results

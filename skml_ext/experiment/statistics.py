@@ -3,21 +3,33 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 from scipy import stats
 
 from skml_ext._core.types import Array
+from skml_ext.experiment.baseline import BASELINE
 from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.metrics import Metric
 
 LEVEL = 0.05
-MIN_DATASETS = 5
+# With fewer, not even a win on every data set has p below the level.
+MIN_DATASETS = 6
+_FRIEDMAN_DATASETS = 5
 _JACKKNIFE_BLOCKS = 20
-_TEST_COLUMNS = ["method", "other", "difference", "low", "high", "p_value", "clear"]
+_NEGLIGIBLE = 1e-12
+_COLUMNS = ["method", "other", "difference", "low", "high", "p_value", "clear", "p_unadjusted"]
 
 Runs = Sequence[Outcome]
+
+
+class _Spread(NamedTuple):
+    """A standard error, and its degrees of freedom."""
+
+    error: float
+    freedom: float
 
 
 def shares_one_test_set(runs: Runs) -> bool:
@@ -25,66 +37,121 @@ def shares_one_test_set(runs: Runs) -> bool:
 
 
 def paired_tests(
-    runs: Mapping[str, Runs], values: Mapping[str, Array], metric: Metric
+    runs: Mapping[str, Runs], values: Mapping[str, Array], metric: Metric, row_share: float = 1
 ) -> pd.DataFrame:
-    """Test every pair of methods, with Bonferroni's adjustment of p-values and intervals.
+    """Test every pair of methods on one data set.
 
-    `runs` holds each method's outcomes on the same splits, and `values` their `metric`.
+    `runs` holds each method's outcomes on the same splits, and `values` their `metric`. The
+    spread over rows is estimated from a `row_share` of them.
     """
     pairs = list(combinations(runs, 2))
     if not pairs:
-        return pd.DataFrame(columns=_TEST_COLUMNS)
+        return pd.DataFrame(columns=_COLUMNS)
     first = next(iter(runs.values()))
-    if shares_one_test_set(first):
-        deleted = {method: _with_each_block_deleted(runs[method], metric) for method in runs}
-        estimates = [_jackknife(deleted[a] - deleted[b], values[a], values[b]) for a, b in pairs]
-    else:
-        # Repeats of one split are not new evidence about other data: count them once.
-        folds = pd.factorize(np.array([_test_set(run) for run in first], dtype=object))[0]
-        overlap = sum(len(run.rows) for run in first) / sum(run.n_train for run in first)
-        estimates = [_corrected(values[a] - values[b], folds, overlap) for a, b in pairs]
-    difference, error, freedom = np.array(estimates).T
+    tested = np.unique(np.concatenate([run.rows for run in first]))
+    order = np.random.default_rng(0).permutation(len(tested))
+    blocks = np.where(order < row_share * len(tested), order % _JACKKNIFE_BLOCKS, -1)
+    deleted = {m: _with_each_block_deleted(runs[m], metric, tested, blocks) for m in runs}
+    # Repeats of one split are not new evidence about other data: count them once.
+    folds = pd.factorize(np.array([_test_set(run) for run in first], dtype=object))[0]
+    overlap = sum(len(run.rows) for run in first) / sum(run.n_train for run in first)
+    differences, spreads = [], []
+    for a, b in pairs:
+        by_fold = np.bincount(folds, values[a] - values[b]) / np.bincount(folds)
+        by_fold = by_fold[~np.isnan(by_fold)]
+        difference = by_fold.mean() if len(by_fold) else np.nan
+        seeds = [] if folds.any() else [values[a], values[b]]
+        rows = _over_rows(deleted[a] - deleted[b], seeds, row_share)
+        # No difference is known more finely than one row could change it.
+        rows = rows._replace(error=np.maximum(rows.error, 2 * abs(difference) / len(tested)))
+        differences.append(difference)
+        # A few folds can agree by chance, so a difference must stand out over the rows as well.
+        spreads.append([rows, _over_folds(by_fold, overlap) if folds.any() else rows])
+    errors, freedom = np.array(spreads).T
+    size = np.abs(differences)
     with np.errstate(divide="ignore", invalid="ignore"):
-        statistic = np.where(np.abs(difference) < 1e-12, 0, np.abs(difference) / error)
-    p_value = np.minimum(2 * stats.t.sf(statistic, freedom) * len(pairs), 1)
-    margin = error * stats.t.isf(LEVEL / 2 / len(pairs), freedom)
-    names = zip(*pairs, strict=True)
-    columns = [*names, difference, difference - margin, difference + margin, p_value]
-    return pd.DataFrame(dict(zip(_TEST_COLUMNS, [*columns, p_value < LEVEL], strict=True)))
+        statistic = np.where(size < _NEGLIGIBLE, 0, size / errors)
+    p_values = 2 * stats.t.sf(statistic, freedom).max(axis=0)
+    tests = _adjusted(pairs, differences, p_values, 1 if metric.greater_is_better else -1)
+    margin = (errors * stats.t.isf(tests.pop("level").to_numpy() / 2, freedom)).max(axis=0)
+    return tests.assign(low=tests.difference - margin, high=tests.difference + margin)[_COLUMNS]
 
 
 def _test_set(run: Outcome) -> bytes:
     return np.sort(run.rows).tobytes()
 
 
-def _corrected(differences: Array, folds: Array, overlap: float) -> tuple[float, float, float]:
+def _over_folds(by_fold: Array, overlap: float) -> _Spread:
     """Nadeau and Bengio's variance, which allows for the folds' shared training rows."""
-    by_fold = np.bincount(folds, differences) / np.bincount(folds)
-    by_fold = by_fold[~np.isnan(by_fold)]
     if len(by_fold) < 2:
-        return np.nan, np.nan, np.nan
-    variance = by_fold.var(ddof=1) * (1 / len(by_fold) + overlap)
-    return by_fold.mean(), np.sqrt(variance), len(by_fold) - 1
+        return _Spread(np.nan, np.nan)
+    return _Spread(np.sqrt(by_fold.var(ddof=1) * (1 / len(by_fold) + overlap)), len(by_fold) - 1)
 
 
-def _with_each_block_deleted(runs: Runs, metric: Metric) -> Array:
-    """The metric, averaged over seeds, with each random block of test rows left out in turn."""
-    n_rows = len(runs[0].rows)
-    if n_rows < 2:
-        return np.full(2, np.nan)
-    blocks = np.random.default_rng(0).permutation(n_rows) % _JACKKNIFE_BLOCKS
-    kept = [np.flatnonzero(blocks != block) for block in np.unique(blocks)]
-    return np.mean([[run.measure(metric, rows) for rows in kept] for run in runs], axis=0)
+def _with_each_block_deleted(runs: Runs, metric: Metric, tested: Array, blocks: Array) -> Array:
+    """The metric, averaged over the runs, with each random block of test rows left out in turn."""
+    figures = []
+    for run in runs:
+        own = blocks[np.searchsorted(tested, run.rows)]
+        kept = [np.flatnonzero((own != block) & (own >= 0)) for block in range(blocks.max() + 1)]
+        figures.append([run.measure(metric, rows) for rows in kept])
+    return np.ma.masked_invalid(figures).mean(axis=0).filled(np.nan)
 
 
-def _jackknife(deleted: Array, first: Array, second: Array) -> tuple[float, float, float]:
-    """The variance from the choice of test rows, plus that from the methods' seeds."""
-    parts = [((len(deleted) - 1) * deleted.var(), len(deleted) - 1)]
-    parts += [(v.var(ddof=1) / len(v), len(v) - 1) for v in (first, second) if len(v) > 1]
+def _over_rows(deleted: Array, seeds: Sequence[Array], row_share: float) -> _Spread:
+    """The jackknife's variance from the choice of test rows, plus that from the methods' seeds."""
+    parts = [((len(deleted) - 1) * deleted.var() * row_share, len(deleted) - 1)]
+    parts += [(v.var(ddof=1) / len(v), len(v) - 1) for v in seeds if len(v) > 1]
     variance = sum(part for part, _ in parts)
+    if not variance > 0:
+        return _Spread(variance, len(deleted) - 1)
     # Welch and Satterthwaite's degrees of freedom, since there may be few seeds.
-    freedom = 1 / sum((part / variance) ** 2 / n for part, n in parts) if variance > 0 else 1
-    return first.mean() - second.mean(), np.sqrt(variance), freedom
+    return _Spread(np.sqrt(variance), 1 / sum((part / variance) ** 2 / n for part, n in parts))
+
+
+def _adjusted(
+    pairs: Sequence[tuple[str, str]], differences: Any, p_values: Array, better: int
+) -> pd.DataFrame:
+    """Holm's adjustment, with the `level` at which each pair was tested.
+
+    `better` is the sign of a difference in favour of a pair's first method. The pairs of methods
+    are one family, and the pairs with the baseline another.
+    """
+    method, other = np.array(pairs, dtype=object).T
+    raw = np.nan_to_num(p_values, nan=1)
+    with_baseline = (method == BASELINE) | (other == BASELINE)
+    adjusted, levels = np.ones(len(raw)), np.ones(len(raw))
+    for family in (with_baseline, ~with_baseline):
+        adjusted[family], levels[family] = _holm(raw[family])
+    # That one method beats all the others is a single claim, as doubtful as its weakest part.
+    # Tested as one, a clean sweep is not hidden by the size of the pool.
+    for name in {*method, *other} - {BASELINE}:
+        own = ((method == name) | (other == name)) & ~with_baseline
+        leads = np.where(method == name, better, -better)[own] * np.asarray(differences)[own]
+        if own.any() and (leads > 0).all() and raw[own].max() < LEVEL:
+            adjusted[own], levels[own] = np.minimum(adjusted[own], raw[own].max()), LEVEL
+    adjusted[np.isnan(p_values)] = np.nan
+    columns = {"method": method, "other": other, "difference": differences, "p_value": adjusted}
+    return pd.DataFrame(columns).assign(clear=adjusted < LEVEL, p_unadjusted=p_values, level=levels)
+
+
+def _holm(p_values: Array) -> tuple[Array, Array]:
+    order = np.argsort(p_values, kind="stable")
+    left = np.arange(len(order), 0, -1)
+    adjusted = np.minimum(np.maximum.accumulate(p_values[order] * left), 1)
+    # The procedure stops at the first pair that is not clear: the rest share its level.
+    levels = LEVEL / np.maximum(left, (adjusted >= LEVEL).sum())
+    return adjusted[np.argsort(order)], levels[np.argsort(order)]
+
+
+def _signed_rank_p(signed_ranks: Array) -> float:
+    """The exact two-sided p of Wilcoxon's test, which SciPy gives only without ties."""
+    doubled_ranks = (2 * np.abs(signed_ranks)).astype(int)
+    chances = np.ones(1)
+    for rank in doubled_ranks:
+        chances = (np.pad(chances, (0, rank)) + np.pad(chances, (rank, 0))) / 2
+    smaller = min(doubled_ranks[signed_ranks > 0].sum(), doubled_ranks[signed_ranks < 0].sum())
+    return float(min(1, 2 * chances[: smaller + 1].sum()))
 
 
 @dataclass(frozen=True)
@@ -96,29 +163,45 @@ class Ranking:
     mean_ranks : Series
         Best first; 1 is best.
     n_datasets : int
+    tests : DataFrame
+        Wilcoxon's signed-rank test of each pair: `method`, `other`, the `difference` (the mean
+        signed rank, positive if `method` is the better), `p_value`, `clear` and `p_unadjusted`.
     p_value, critical_difference : float or None
-        Friedman's test, and Nemenyi's least clear difference in mean rank at the 5% level. None
-        with fewer than five data sets or three methods.
+        Friedman's test and Nemenyi's critical difference, for the methods without the baseline.
+        No verdict rests on them. None with fewer than five data sets or two methods.
     """
 
     mean_ranks: pd.Series
     n_datasets: int
+    tests: pd.DataFrame
     p_value: float | None = None
     critical_difference: float | None = None
 
 
 def rank_methods(gains: pd.DataFrame) -> Ranking:
     """Rank the columns of `gains`, which has a row per data set and is higher for better."""
-    ranks = gains.round(12).rank(axis=1, ascending=False)
-    mean_ranks = ranks.mean().sort_values(kind="stable")
-    n_datasets, n_methods = ranks.shape
-    if n_datasets < MIN_DATASETS or n_methods < 3:
-        return Ranking(mean_ranks, n_datasets)
-    all_tied = (ranks.nunique(axis=1) == 1).all()
-    p_value = 1.0 if all_tied else stats.friedmanchisquare(*ranks.to_numpy().T).pvalue
+    gains = gains.round(12)
+    mean_ranks = gains.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
+    pairs = list(combinations(mean_ranks.index, 2))
+    if not pairs:
+        return Ranking(mean_ranks, len(gains), pd.DataFrame(columns=_COLUMNS))
+    leads = [(gains[a] - gains[b]).round(12).to_numpy() for a, b in pairs]
+    ranks = [np.sign(d[d != 0]) * stats.rankdata(np.abs(d[d != 0])) for d in leads]
+    means = [signed.sum() / len(gains) for signed in ranks]
+    tests = _adjusted(pairs, means, np.array([_signed_rank_p(signed) for signed in ranks]), 1)
+    methods = gains.drop(columns=BASELINE, errors="ignore")
+    return Ranking(mean_ranks, len(gains), tests.drop(columns="level"), *_friedman(methods))
+
+
+def _friedman(gains: pd.DataFrame) -> tuple[float | None, float | None]:
+    n_datasets, n_methods = gains.shape
+    if n_datasets < _FRIEDMAN_DATASETS or n_methods < 2:
+        return None, None
+    centred = gains.rank(axis=1).to_numpy() - (n_methods + 1) / 2
+    statistic = (n_methods - 1) * (centred.sum(axis=0) ** 2).sum() / ((centred**2).sum() or 1)
     q = stats.studentized_range.ppf(1 - LEVEL, n_methods, np.inf) / np.sqrt(2)
     critical = q * np.sqrt(n_methods * (n_methods + 1) / (6 * n_datasets))
-    return Ranking(mean_ranks, n_datasets, float(p_value), float(critical))
+    return float(stats.chi2.sf(statistic, n_methods - 1)), float(critical)
 
 
 def count_wins(gains: pd.DataFrame, method: str) -> pd.DataFrame:

@@ -8,12 +8,16 @@ import numpy as np
 import pandas as pd
 import pytest
 from matplotlib.figure import Figure
+from rich.cells import cell_len
+from sklearn.calibration import calibration_curve
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import RidgeClassifier
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.neural_network import MLPClassifier
 
+from skml_ext._core.targets import check_targets
 from skml_ext.experiment import compare
+from skml_ext.experiment.curves import curves
 from skml_ext.experiment.reporting import plots
 
 ODD = "=<script>[bold]$\\oops{_%|&\x1b"
@@ -68,7 +72,7 @@ def test_the_page_loads_in_a_browser(odd, tmp_path):
     address = (odd[1] / "report.html").as_uri()
     page = subprocess.run([*command, address], capture_output=True, timeout=60).stdout.decode()
     assert 'class="answer">On ../=&lt;script&gt;' in page
-    assert page.count("<svg") == 3
+    assert page.count("<svg") == 5
     assert not re.search(r'<script|(src|href)="[^#]', page)
 
 
@@ -79,6 +83,42 @@ def test_the_roc_curves_enclose_the_auc_even_with_ties(odd):
         assert (np.diff(x) * (y[1:] + y[:-1]) / 2).sum() == pytest.approx(area, abs=0.003)
 
 
+def test_the_precision_recall_curves_enclose_their_area(odd):
+    lines = plots.plot_precision_recall(odd[0], ax=new_axis()).get_lines()
+    for line, area in zip(lines, odd[0].summary().pr_auc_micro, strict=True):
+        assert line.get_ydata()[1:].mean() == pytest.approx(area, abs=0.005)
+
+
+def test_the_reliability_diagram_is_scikit_learns(odd):
+    runs = odd[0].outcomes()[ODD]
+    truth, scores = (np.vstack([getattr(r, n) for r in runs]).ravel() for n in ("truth", "scores"))
+    true, predicted = calibration_curve(truth, scores, n_bins=10)
+    line = plots.plot_reliability(odd[0], ax=new_axis()).get_lines()[0]
+    np.testing.assert_allclose(line.get_data(), [predicted, true])
+
+
+def test_curves_count_a_weight_as_copies_and_skip_unknown_cells():
+    rng = np.random.default_rng(0)
+    y, scores = (rng.random((40, 3)) < 0.4) * 1.0, rng.random((40, 3)).round(1)
+    y[rng.random(y.shape) < 0.2] = np.nan
+    weights = rng.integers(1, 4, 40)
+    cells, values = (np.repeat(table, weights, axis=0).ravel() for table in (y, scores))
+    plain = curves(check_targets(cells[cells == cells]), values[cells == cells, None])
+    for name, curve in curves(check_targets(y, sample_weight=weights), scores).items():
+        np.testing.assert_allclose(curve, plain[name])
+
+
+@pytest.mark.parametrize("width", [50, 80, 160])
+def test_the_terminal_shows_every_figure_whole(odd, capsys, monkeypatch, width):
+    monkeypatch.setenv("COLUMNS", str(width))
+    odd[0].show()
+    printed = capsys.readouterr().out
+    assert max(map(cell_len, printed.splitlines())) <= width
+    assert ("±" in printed) == (width == 160)
+    for value in odd[0].summary()[["average_precision", "auc_micro", "log_loss"]].to_numpy().flat:
+        assert f"{value:.4f}" in printed
+
+
 def test_convergence_shows_the_networks_only(odd):
     ax = plots.plot_convergence(odd[0], ax=new_axis())
     assert [len(line.get_ydata()) for line in ax.get_lines()] == [5]
@@ -86,14 +126,14 @@ def test_convergence_shows_the_networks_only(odd):
 
 
 def test_several_data_sets_get_ranks_and_a_diagram(odd, monkeypatch):
-    sets = {f"set {i}": make_multilabel_classification(80, 8, random_state=i) for i in range(5)}
+    sets = {f"set {i}": make_multilabel_classification(80, 8, random_state=i) for i in range(6)}
     results = compare([RidgeClassifier(), KNeighborsClassifier()], sets, cv=2)
     assert results.summary().index.names == ["dataset", "method"]
-    assert results.verdict().startswith("Across 5 data sets")
-    for name in ("plot_roc", "plot_quality_time"):
+    assert results.verdict().startswith("Across 6 data sets")
+    for name in ("plot_roc", "plot_quality_time", "plot_precision_recall", "plot_reliability"):
         monkeypatch.setattr(plots, name, lambda *args, ax, **_: ax.set_axis_off())
-    assert "critical difference 1.48" in results.to_html()
-    with pytest.raises(ValueError, match="5 data sets"):
+    assert "signed-rank test over the data sets" in results.to_html()
+    with pytest.raises(ValueError, match="several data sets"):
         plots.plot_critical_difference(odd[0], new_axis())
 
 

@@ -1,8 +1,11 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import pytest
 from scipy import stats
 from sklearn.dummy import DummyClassifier
+from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import KFold
 
@@ -20,8 +23,12 @@ def test_folds_get_the_corrected_and_adjusted_t_test(data, methods):
     tests = results.tests()
     test = tests.iloc[0]
     assert (test.method, test.other, len(tests)) == ("kNN", "ridge", 6)
-    assert test.p_value == pytest.approx(min(1, 6 * p_value))
-    assert test.high == pytest.approx(differences.mean() + error * stats.t.ppf(1 - 0.025 / 6, 4))
+    assert test.p_unadjusted == pytest.approx(p_value)
+    for _, family in tests.groupby(tests.other == "Label frequency"):
+        first, second, third = family.sort_values("p_unadjusted").p_unadjusted
+        holm = np.maximum.accumulate([3 * first, 2 * second, third]).clip(max=1)
+        assert (np.sort(family.p_value) <= holm + 1e-12).all()
+    assert np.sort(family.p_value) == pytest.approx(holm)
     assert (tests.clear == (tests.low * tests.high > 0)).all()
 
 
@@ -61,6 +68,66 @@ def test_friedman_and_nemenyi_by_hand():
     assert ranking.critical_difference == pytest.approx(2.343 * np.sqrt(12 / 36), abs=1e-3)
     assert rank_methods(gains[:4]).p_value is None
     assert rank_methods(gains * 0).p_value == 1
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_signed_ranks_are_exact_with_ties_and_zeros(seed):
+    leads = np.random.default_rng(seed).integers(-2, 5, 9)
+    ranks = stats.rankdata(abs(leads[leads != 0]))
+    sums = np.array(list(product([-1, 1], repeat=len(ranks)))) @ ranks
+    wanted = (abs(sums) >= abs(ranks @ np.sign(leads[leads != 0]))).mean()
+    assert rank_methods(pd.DataFrame({"a": leads, "b": 0})).tests.p_value[0] == pytest.approx(
+        wanted
+    )
+
+
+@pytest.mark.parametrize("n_methods", [2, 4, 12])
+def test_a_win_on_nine_data_sets_of_nine_is_clear_in_any_pool(n_methods):
+    gains = pd.DataFrame(np.random.default_rng(0).random((9, n_methods))).add_prefix("m")
+    tests = rank_methods(gains.assign(m0=gains.m0 + 1, **{"Label frequency": -1})).tests
+    assert tests.query("method == 'm0' and other != 'Label frequency'").clear.all()
+
+
+def test_the_baseline_changes_no_test_among_methods():
+    gains = pd.DataFrame(np.random.default_rng(0).random((12, 3)), columns=list("abc"))
+    alone, beside = rank_methods(gains), rank_methods(gains.assign(**{"Label frequency": -1}))
+    assert beside.tests.query("other != 'Label frequency'").p_value.tolist() == list(
+        alone.tests.p_value
+    )
+    assert beside.p_value == alone.p_value > 0.05
+
+
+def test_equal_differences_in_every_fold_are_no_proof():
+    y = np.tile([[1, 0]] * 11 + [[0, 1]] * 9, (2, 1))
+    methods = {str(j): DummyClassifier(strategy="constant", constant=y[j]) for j in (0, -1)}
+    results = compare(methods, np.zeros((40, 1)), y, cv=KFold(2), metric="subset_accuracy")
+    test = results.tests().iloc[0]
+    assert test.difference == pytest.approx(0.1)
+    assert test.p_unadjusted > 0.3
+
+
+@pytest.mark.parametrize(
+    ("seed", "repeats", "is_limited"), [(None, 1, True), (1, 3, True), (None, 3, False)]
+)
+def test_one_split_speaks_of_the_fitted_models_unless_seeds_vary(data, seed, repeats, is_limited):
+    X, y = data
+    trees = ExtraTreesClassifier(2, random_state=seed)
+    results = compare([trees], X[:80], y[:80], test=(X[80:], y[80:]), repeats=repeats)
+    assert ("these fitted models only" in results.verdict()) == is_limited
+
+
+@pytest.mark.filterwarnings("ignore:A column-vector")
+def test_the_default_metric_suits_the_data(data):
+    X, y = data
+    assert compare([RidgeClassifier()], data, cv=2).record.metric == "average_precision"
+    one = compare([RidgeClassifier()], np.hstack([X, y]), y[:, 0], cv=5)
+    assert "best micro AUC (1.0000), clearly ahead" in one.verdict()
+    assert "with one label, average precision is always 1" in one.verdict()
+    asked = compare([RidgeClassifier()], X, y[:, 0], cv=2, metric="average_precision")
+    assert "the same for every method" in asked.verdict()
+    mostly_empty = compare([RidgeClassifier()], X, y * (np.arange(120) < 30)[:, None], cv=2)
+    assert mostly_empty.record.metric == "pr_auc_micro"
+    assert "have no label" in mostly_empty.verdict()
 
 
 def test_wins_skip_missing_figures():

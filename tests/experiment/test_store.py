@@ -1,9 +1,13 @@
 import errno
+import html
+import importlib
 import json
 import os
+import shutil
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +18,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer
 
 from skml_ext import _version, compare, load_results
-from skml_ext.experiment.running import dispatch
+from skml_ext.experiment.running import dispatch, plan
 from skml_ext.experiment.running.fingerprint import fingerprint
 from skml_ext.metrics import Metric
 
@@ -52,6 +56,8 @@ def test_a_rerun_fits_only_what_changed(run, data, monkeypatch):
     assert run(data=(X, data[1]))[1] == 4
     monkeypatch.setattr(_version, "__version__", "99")
     assert run()[1] == 4
+    monkeypatch.setattr(plan, "OWN_SOURCE", "edited")
+    assert run()[1] == 4
 
 
 def test_jobs_of_an_earlier_run_do_not_leak(run, tmp_path, figures):
@@ -84,6 +90,79 @@ def test_an_estimator_that_cannot_be_read_is_never_reused(run):
     model = make_pipeline(FunctionTransformer(lambda X: X + lock.locked()), RidgeClassifier())
     run(model)
     assert run(model)[1] == 2
+
+
+OWN_MODULE = """
+import functools
+import numpy as np
+from sklearn.linear_model import RidgeClassifier
+import own_settings
+
+CONSTANT = 1
+
+def helper():
+    return CONSTANT
+
+@functools.cache
+def cached():
+    return 2
+
+class Base(RidgeClassifier):
+    attribute = 3
+
+    @property
+    def computed(self):
+        return 4
+
+    @staticmethod
+    def static():
+        return 5
+
+class Own(Base):
+    def fit(self, X, y):
+        from own_late import LATE
+        scale = helper() + cached() + self.attribute + self.computed + self.static()
+        return super().fit(X * (scale + own_settings.TABLE["scale"] + LATE), y)
+"""
+OWN_FILES = {"own": OWN_MODULE, "own_settings": "TABLE = {'scale': 6}", "own_late": "LATE = 7"}
+
+
+def test_any_edit_to_what_an_own_estimator_uses_is_seen(run, tmp_path, monkeypatch):
+    monkeypatch.syspath_prepend(tmp_path)
+    monkeypatch.setattr(sys, "dont_write_bytecode", True)
+
+    def fitted_with(old="", new=""):
+        for name, source in OWN_FILES.items():
+            (tmp_path / f"{name}.py").write_text(source.replace(old, new))
+        importlib.invalidate_caches()
+        try:
+            return run(importlib.import_module("own").Own())[1]
+        finally:
+            for name in OWN_FILES:
+                sys.modules.pop(name, None)
+
+    assert [fitted_with(), fitted_with()] == [4, 0]
+    assert [fitted_with(f" {n}", " 8") for n in range(1, 8)] == [2] * 7
+
+
+@pytest.mark.parametrize(
+    "scale", [lambda: float(os.environ.get("SCALE", 1)), lambda: len(Path(__file__).read_text())]
+)
+def test_code_that_reads_the_outside_world_is_never_reused(run, scale):
+    model = make_pipeline(FunctionTransformer(lambda X: X * scale()), RidgeClassifier())
+    run(model)
+    results, fitted = run(model)
+    assert fitted == 2
+    assert "m is fitted anew in every run" in results.record.remarks[0]
+
+
+def test_runs_that_share_a_folder_keep_their_records(run, figures, tmp_path):
+    with ThreadPoolExecutor(4) as pool:
+        runs = list(pool.map(lambda alpha: run(RidgeClassifier(alpha))[0], [1, 1, 50, 900]))
+    saved = [load_results(path) for path in (tmp_path / "runs").glob("*.json")]
+    assert sorted(map(figures, saved)) == sorted(map(figures, runs))
+    latest = pd.read_csv(tmp_path / "scores.csv")
+    np.testing.assert_allclose(latest.value, load_results(tmp_path).scores.value)
 
 
 def test_a_fingerprint_is_the_same_in_another_process():
@@ -159,18 +238,27 @@ def test_other_files_are_left_alone(run, tmp_path):
 def test_a_newer_format_is_refused(run, tmp_path):
     run()
     index = json.loads((tmp_path / "run.json").read_text())
-    (tmp_path / "run.json").write_text(json.dumps({**index, "version": 2}))
+    (tmp_path / "run.json").write_text(json.dumps({**index, "version": 3}))
     with pytest.raises(ValueError, match="Upgrade"):
         load_results(tmp_path)
 
 
-def test_a_version_1_folder_still_opens():
-    results = load_results(VERSION_1)
-    saved = pd.read_csv(VERSION_1 / "scores.csv")
+def test_a_run_in_a_version_1_folder_keeps_the_old_run(run, tmp_path, figures):
+    shutil.copytree(VERSION_1, tmp_path, dirs_exist_ok=True)
+    run()
+    old = load_results(tmp_path / "runs" / "format-1.json")
+    assert figures(old) == figures(load_results(VERSION_1))
+
+
+@pytest.mark.parametrize("folder", [VERSION_1, VERSION_1.with_name("version_2")], ids=["1", "2"])
+def test_a_folder_of_each_version_opens(folder):
+    results = load_results(folder)
+    assert results.failures.empty
+    saved = pd.read_csv(folder / "scores.csv")
     keys = list(saved)[:-1]
     both = saved.merge(results.scores, on=keys, how="left")
     np.testing.assert_allclose(both.value_x, both.value_y)
-    assert "ridge" in results.to_html()
+    assert results.verdict() in html.unescape(results.to_html())
 
 
 def test_a_new_metric_needs_no_refit():

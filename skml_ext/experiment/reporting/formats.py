@@ -1,15 +1,17 @@
 """A table of text, and its forms in Markdown, LaTeX, CSV and the terminal. Names stay text."""
 
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pandas as pd
 import rich.box
 import rich.table
+from rich.cells import cell_len
 from rich.text import Text
 
 from skml_ext._core.text import printable
 
+_GAP, _LONGEST_NAME = 2, 24
 _LATEX = str.maketrans(
     {character: f"\\{character}" for character in "&%$#_{}"}
     # After a line break, LaTeX reads [ and * as options of the break.
@@ -88,30 +90,60 @@ def latex(table: Table) -> str:
     )
 
 
+def fitted_to(table: Table, width: int) -> list[Table]:
+    """A table of figures for a terminal: without its spreads, and then in parts, if too wide."""
+    if table.prose or sum(_widths(table)) <= width:
+        return [table]
+    rows = [[replace(cell, spread="") for cell in row] for row in table.rows]
+    table = replace(table, rows=rows, note=re.sub(r" ± standard deviation", "", table.note))
+    names, *widths = _widths(table)
+    parts: list[list[int]] = [[]]
+    for position, own in enumerate(widths):
+        if parts[-1] and names + own + sum(widths[i] for i in parts[-1]) > width:
+            parts.append([])
+        parts[-1].append(position)
+    return [
+        Table(
+            table.title if part is parts[0] else "",
+            [table.header[0], *(table.header[i + 1] for i in part)],
+            [[row[0], *(row[i + 1] for i in part)] for row in rows],
+            table.note if part is parts[-1] else "",
+        )
+        for part in parts
+    ]
+
+
+def _widths(table: Table) -> list[int]:
+    """Each column's, with its gap. A heading may wrap, and so may a long name."""
+    widths = []
+    for position, heading in enumerate(table.header):
+        texts = [*heading.split(), *(row[position].text + row[position].tail for row in table.rows)]
+        widths.append(max((cell_len(printable(text)) for text in texts), default=0) + _GAP)
+    return [min(widths[0], _LONGEST_NAME + _GAP) - _GAP, *widths[1:]]
+
+
 def terminal(table: Table, width: int) -> rich.table.Table:
-    """In too little `width`, a table of figures puts each word on its own line."""
-    columns = zip(
-        table.header, *([c.text + c.tail for c in row] for row in table.rows), strict=True
-    )
-    texts = [[printable(text) for text in column] for column in columns]
-    is_narrow = not table.prose and sum(max(map(len, column)) + 3 for column in texts) > width
+    """Headings wrap if they must, to leave `width` for the figures."""
+    widths = _widths(table)
+    spare = width - sum(widths)
+    is_narrow = not table.prose and spare < sum(map(cell_len, table.header))
     shown = rich.table.Table(
-        title=Text(printable(table.title), style="bold"),
-        caption=Text(printable(table.note), style="dim"),
+        title=Text(printable(table.title), style="bold") or None,
+        caption=Text(printable(table.note), style="dim") or None,
         title_justify="left",
         caption_justify="left",
         box=rich.box.SIMPLE_HEAD,
         pad_edge=False,
+        show_edge=False,
         collapse_padding=True,
     )
     for position, name in enumerate(table.header):
         is_text = table.prose or position == 0
-        longest_word = max(map(len, " ".join(texts[position]).split()), default=1)
         shown.add_column(
             Text(printable(name)),
             justify="left" if is_text else "right",
             overflow="fold",
-            max_width=longest_word if is_narrow else None,
+            width=widths[position] - _GAP * bool(position) if is_narrow else None,
         )
     for row in table.rows:
         shown.add_row(

@@ -13,15 +13,22 @@ from matplotlib.figure import Figure
 from skml_ext.experiment.analysis import Analysis
 from skml_ext.experiment.reporting import plots, tables, wording
 from skml_ext.experiment.reporting.html import Picture, Section, fill
+from skml_ext.experiment.statistics import MIN_DATASETS
 
 _METRIC_GROUPS = {
     "Ranking of each row's labels": ("average_precision", "ranking_loss", "one_error", "coverage"),
+    "The top of each row's ranking": tuple(
+        f"{name}_at_{k}" for name in ("precision", "recall", "ndcg") for k in (1, 3, 5)
+    ),
     "Example-based": (
         "hamming_loss",
         "subset_accuracy",
         *(f"example_{name}" for name in ("accuracy", "precision", "recall", "f1")),
     ),
-    "Label-based, micro-averaged": ("precision_micro", "recall_micro", "f1_micro", "auc_micro"),
+    "Label-based, micro-averaged": (
+        *(f"{name}_micro" for name in ("precision", "recall", "f1", "auc", "pr_auc")),
+        "log_loss",
+    ),
     "Label-based, macro-averaged": (
         *(f"{name}_macro" for name in ("precision", "recall", "f1", "auc", "pr_auc")),
     ),
@@ -71,11 +78,9 @@ def _across_datasets(results: Analysis) -> Section:
     if len(ranking.mean_ranks) > 1:
         best = ranking.mean_ranks.index[0]
         section.tables = [tables.ranks_table(results), tables.wins_table(results, best)]
-    if ranking.p_value is not None:
-        caption = (
-            f"Critical-difference diagram ({wording.friedman_text(ranking.p_value)}). "
-            "A bar joins methods with no clear difference by Nemenyi's test at the 5% level."
-        )
+    if len(ranking.mean_ranks) > 1 and ranking.n_datasets >= MIN_DATASETS:
+        section.tables.insert(1, tables.signed_ranks_table(results, best))
+        caption = "Mean ranks. A bar joins methods among which no signed-rank test is clear."
         height = 1.4 + 0.2 * len(ranking.mean_ranks)
         svg = _svg(partial(plots.plot_critical_difference, results), height, tight=True)
         section.pictures.append(Picture(svg, caption))
@@ -93,6 +98,13 @@ def dataset_section(results: Analysis, title: str, dataset: str, methods: Sequen
         section.pictures.append(Picture(svg, caption))
 
     add(plots.plot_roc, "Micro-averaged ROC curves.")
+    add(plots.plot_precision_recall, "Micro-averaged precision-recall curves.")
+    if set(methods) & set(tables.with_probabilities(results, dataset)):
+        add(
+            plots.plot_reliability,
+            "Reliability of the methods that give probabilities. On the diagonal, labels are "
+            "true as often as predicted. Larger points hold more (row, label) pairs.",
+        )
     if any(len(outcomes[method][0].loss_curve) for method in methods):
         add(
             plots.plot_convergence,

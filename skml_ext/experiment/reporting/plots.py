@@ -11,7 +11,7 @@ from skml_ext._core.text import printable
 from skml_ext._core.types import Array
 from skml_ext.experiment.analysis import Analysis
 from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.statistics import LEVEL, MIN_DATASETS
+from skml_ext.experiment.curves import RATES
 from skml_ext.experiment.storing.outcome import Outcome
 
 # Okabe and Ito's colours stay apart for colour-blind readers; dashes and markers help in print.
@@ -19,7 +19,6 @@ _COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#
 _DASHES = ("-", "--", "-.")
 _MARKERS = "osD^vPX<>*"
 LONGEST_NAME = 32
-_RATES = np.linspace(0, 1, 201)
 
 Methods = Sequence[str] | None
 
@@ -27,21 +26,122 @@ Methods = Sequence[str] | None
 def plot_roc(
     results: Analysis, dataset: str | None = None, ax: Axes | None = None, methods: Methods = None
 ) -> Axes:
-    """Micro-averaged ROC curves, averaged over runs at each false positive rate."""
+    """Draw micro-averaged ROC curves, averaged over runs at each false positive rate.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    dataset : str, optional
+        Needed only if the run has several.
+    ax : Axes, optional
+        By default, a new one.
+    methods : list of str, optional
+        By default, all.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
     ax, chosen = _start(results, dataset, ax, methods)
     areas = results.summary(dataset=results.dataset_name(dataset)).auc_micro
     for method, (runs, style) in chosen.items():
-        if curves := [_true_positive_rates(run) for run in runs if 0 < run.truth.mean() < 1]:
+        if (curve := _mean_curve(runs, "roc")) is not None:
             label = f"{_shown(method)} ({areas[method]:.3f})"
-            ax.plot([0, *_RATES], [0, *np.mean(curves, axis=0)], label=label, **_line(style))
+            ax.plot([0, *RATES], [0, *curve], label=label, **_line(style))
     ax.set(xlabel="False positive rate", ylabel="True positive rate", xlim=(0, 1), ylim=(0, 1.005))
     return _finish(ax, loc="lower right", title="Method (AUC)")
+
+
+def plot_precision_recall(
+    results: Analysis, dataset: str | None = None, ax: Axes | None = None, methods: Methods = None
+) -> Axes:
+    """Draw micro-averaged precision-recall curves, averaged over runs at each recall.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    dataset : str, optional
+        Needed only if the run has several.
+    ax : Axes, optional
+        By default, a new one.
+    methods : list of str, optional
+        By default, all.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
+    ax, chosen = _start(results, dataset, ax, methods)
+    areas = results.summary(dataset=results.dataset_name(dataset)).pr_auc_micro
+    for method, (runs, style) in chosen.items():
+        if (curve := _mean_curve(runs, "precision")) is not None:
+            ax.plot(RATES, curve, label=f"{_shown(method)} ({areas[method]:.3f})", **_line(style))
+    ax.set(xlabel="Recall", ylabel="Precision", xlim=(0, 1), ylim=(0, 1.005))
+    is_high = areas.median() > 0.5
+    return _finish(ax, loc="lower left" if is_high else "upper right", title="Method (area)")
+
+
+def plot_reliability(
+    results: Analysis, dataset: str | None = None, ax: Axes | None = None, methods: Methods = None
+) -> Axes:
+    """Draw how often labels are true, for each tenth of the range of probabilities.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    dataset : str, optional
+        Needed only if the run has several.
+    ax : Axes, optional
+        By default, a new one.
+    methods : list of str, optional
+        By default, all.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
+    ax, chosen = _start(results, dataset, ax, methods)
+    losses = results.summary(dataset=results.dataset_name(dataset)).log_loss
+    for method, (runs, style) in chosen.items():
+        if method != BASELINE and all(run.probabilities for run in runs):
+            bins = np.sum([run.curves["reliability"] for run in runs], axis=0)
+            weight, predicted, true = bins[:, bins[0] > 0]
+            points = predicted / weight, true / weight
+            ax.plot(*points, label=f"{_shown(method)} ({losses[method]:.3f})", **_line(style))
+            ax.scatter(*points, 4 + 70 * np.sqrt(weight / weight.sum()), style["color"], zorder=3)
+    ax.set(xlabel="Predicted probability", ylabel="Share that is true", xlim=(0, 1), ylim=(0, 1))
+    _finish(ax, loc="upper left", title="Method (log loss)")
+    ax.plot([0, 1], [0, 1], color="0.5", linestyle=":", linewidth=1, zorder=1)
+    return ax
 
 
 def plot_convergence(
     results: Analysis, dataset: str | None = None, ax: Axes | None = None, methods: Methods = None
 ) -> Axes:
-    """Each network's `loss_curve_` in its first run, relative to the curve's first value."""
+    """Draw each network's `loss_curve_` in its first run, relative to its first value.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    dataset : str, optional
+        Needed only if the run has several.
+    ax : Axes, optional
+        By default, a new one.
+    methods : list of str, optional
+        By default, all.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
     ax, chosen = _start(results, dataset, ax, methods)
     for method, (runs, style) in chosen.items():
         if len(curve := runs[0].loss_curve):
@@ -59,7 +159,26 @@ def plot_quality_time(
     methods: Methods = None,
     metric: str | None = None,
 ) -> Axes:
-    """Each method's `metric` against its time to fit and predict, with the baseline as a line."""
+    """Draw each method's metric against its time to fit and predict.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    dataset : str, optional
+        Needed only if the run has several.
+    ax : Axes, optional
+        By default, a new one.
+    methods : list of str, optional
+        By default, all.
+    metric : str, optional
+        By default, the run's own.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
     ax, chosen = _start(results, dataset, ax, methods)
     name = results.metric_name(metric)
     means = results.summary(dataset=results.dataset_name(dataset))
@@ -83,14 +202,30 @@ def plot_quality_time(
 def plot_critical_difference(
     results: Analysis, ax: Axes | None = None, metric: str | None = None
 ) -> Axes:
-    """Mean ranks across data sets. A bar joins methods with no clear difference (Nemenyi)."""
+    """Draw mean ranks across data sets, with a bar over methods that no test tells apart.
+
+    Parameters
+    ----------
+    results : Results
+        The run.
+    ax : Axes, optional
+        By default, a new one.
+    metric : str, optional
+        By default, the run's own.
+
+    Returns
+    -------
+    Axes
+        What it was drawn on.
+    """
     ranking = results.ranking(metric)
-    if ranking.critical_difference is None or ranking.p_value is None:
-        raise ValueError(f"This plot needs {MIN_DATASETS} data sets and three methods.")
+    if len(results.datasets) < 2 or len(ranking.mean_ranks) < 2:
+        raise ValueError("This plot needs several data sets and two methods.")
     ax = ax or _new_axis()
     ranks, n_methods = ranking.mean_ranks.to_numpy(), len(ranking.mean_ranks)
-    reach = ranking.critical_difference if ranking.p_value < LEVEL else n_methods
-    ends = np.searchsorted(ranks, ranks + reach, side="right") - 1
+    clear = ranking.tests[ranking.tests.clear]
+    firsts, seconds = map(ranking.mean_ranks.index.get_indexer, (clear.method, clear.other))
+    ends = [seconds[firsts >= start].min(initial=n_methods) - 1 for start in range(n_methods)]
     groups = [(i, end) for i, end in enumerate(ends) if end > i and (i == 0 or end > ends[i - 1])]
     for level, (start, end) in enumerate(groups, start=1):
         span = [ranks[start] - 0.03, ranks[end] + 0.03]
@@ -111,22 +246,16 @@ def plot_critical_difference(
         )
     ax.set(xlim=(0.9, n_methods + 0.1), xticks=range(1, n_methods + 1), yticks=[])
     ax.set_ylim(len(groups) / 2 + (n_methods + 1) // 2 + 0.5, 0)
-    ax.set_xlabel(f"Mean rank (critical difference {ranking.critical_difference:.2f})")
+    ax.set_xlabel("Mean rank")
     ax.xaxis.tick_top()
     ax.xaxis.set_label_position("top")
     ax.spines[["left", "right", "bottom"]].set_visible(False)
     return ax
 
 
-def _true_positive_rates(run: Outcome) -> Array:
-    """The ROC curve at `_RATES`. It is a straight line across tied scores."""
-    negatives, positives = np.sort(-run.scores[~run.truth]), np.sort(-run.scores[run.truth])
-    wanted = _RATES * len(negatives)
-    cuts = negatives[np.minimum(wanted.astype(int), len(negatives) - 1)]
-    false_above, true_above = (np.searchsorted(v, cuts, "left") for v in (negatives, positives))
-    false_upto, true_upto = (np.searchsorted(v, cuts, "right") for v in (negatives, positives))
-    into_tie = (wanted - false_above) / (false_upto - false_above)
-    return (true_above + into_tie * (true_upto - true_above)) / len(positives)
+def _mean_curve(runs: Sequence[Outcome], name: str) -> Array | None:
+    defined = [run.curves[name] for run in runs if not np.isnan(run.curves[name]).any()]
+    return np.mean(defined, axis=0) if defined else None
 
 
 def _new_axis() -> Axes:

@@ -6,15 +6,35 @@ import numpy as np
 import pandas as pd
 
 from skml_ext.experiment.analysis import HEADLINE_METRICS, Analysis
+from skml_ext.experiment.baseline import BASELINE
 from skml_ext.experiment.reporting.formats import Cell, Table
 from skml_ext.experiment.statistics import shares_one_test_set
 
+_FOR_ONE_LABEL = ("auc_micro", "pr_auc_micro", "hamming_loss", "f1_micro")
+_FOR_MANY = ("precision_at_1", "precision_at_5", "recall_at_5", "ndcg_at_5", "f1_micro")
+_MOST_LABELS = 500
 COSTS = {"fit_time": "Fit (s)", "predict_time": "Predict (s)", "n_prototypes": "Prototypes"}
+_ADJUSTMENT = (
+    "Adjusted by Holm's method, over the pairs of methods and apart from those over the pairs with "
+    "the baseline. A lead over every method is tested as one claim."
+)
 
 
 def main_tables(results: Analysis) -> list[Table]:
-    columns = list(dict.fromkeys([results.record.metric, *HEADLINE_METRICS, "fit_time"]))
-    return [summary_table(results, dataset, columns) for dataset in results.datasets]
+    return [summary_table(results, name, _main_columns(results, name)) for name in results.datasets]
+
+
+def _main_columns(results: Analysis, dataset: str) -> list[str]:
+    n_labels = len(results.record.dataset(dataset).label_names)
+    shown = _FOR_ONE_LABEL if n_labels == 1 else _FOR_MANY if n_labels > 1000 else HEADLINE_METRICS
+    log_loss = ["log_loss"] * bool(with_probabilities(results, dataset))
+    return list(dict.fromkeys([results.record.metric, *shown, *log_loss, "fit_time"]))
+
+
+def with_probabilities(results: Analysis, dataset: str) -> list[str]:
+    """The methods that gave probabilities, without the baseline."""
+    outcomes = results.outcomes(dataset)
+    return [m for m in outcomes if m != BASELINE and all(run.probabilities for run in outcomes[m])]
 
 
 def summary_table(
@@ -62,12 +82,33 @@ def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
             "several. It speaks of this training set only."
         )
     else:
-        how = "Paired t-test across folds, with Nadeau and Bengio's correction for shared rows."
+        how = (
+            "Paired t-test across folds, with Nadeau and Bengio's correction for shared rows, or a "
+            "jackknife over the test rows if that is the more cautious."
+        )
     return Table(
         f"Is the lead of {leader} real? ({metric.title})",
         ["Method", "Behind by", "95% interval", "p", "Verdict"],
         [row for _, row in sorted(rows, key=lambda entry: entry[0])],
-        f"{how} Intervals and p are Bonferroni-adjusted for all pairs of methods.",
+        f"{how} {_ADJUSTMENT}",
+    )
+
+
+def signed_ranks_table(results: Analysis, leader: str) -> Table:
+    """Whether `leader` is ahead of each other method across the data sets."""
+    name = results.record.metric
+    counts, rows = results.wins(leader, [name]), []
+    for test in results.ranking().tests.query("method == @leader").itertuples():
+        ahead = "clearly behind" if test.difference > 0 else "clearly ahead"
+        texts = [test.other, *counts.loc[test.other], p_text(test.p_value)]
+        rows.append(
+            [Cell(str(t)) for t in [*texts, ahead if test.clear else "no clear difference"]]
+        )
+    return Table(
+        f"Is the lead of {leader} real? ({results.metrics[name].title})",
+        ["Method", "Loses on", "Wins on", "Ties on", "p", "Verdict"],
+        rows,
+        f"Wilcoxon's signed-rank test over the data sets. {_ADJUSTMENT}",
     )
 
 
@@ -100,8 +141,13 @@ def ranks_table(results: Analysis) -> Table:
 def label_tables(results: Analysis, dataset: str, methods: Sequence[str]) -> list[Table]:
     figures = results.per_label(dataset)
     by_method = [figures.xs(method) for method in methods]
-    labels, positives = by_method[0].index, by_method[0].positives
+    positives = by_method[0].positives
     note = "Means over the test sets in which the figure is defined; a dash if there is none."
+    if len(positives) > _MOST_LABELS:
+        commonest = np.sort(np.argsort(-positives.to_numpy(), kind="stable")[:_MOST_LABELS])
+        by_method = [frame.iloc[commonest] for frame in by_method]
+        note += f" Only the {_MOST_LABELS} commonest labels are shown: Results.per_label has all."
+    labels, positives = by_method[0].index, by_method[0].positives
     found = []
     for column, title in (("f1", "F1 ↑ of each label"), ("auc", "AUC ↑ of each label")):
         values = np.column_stack([frame[column] for frame in by_method]).round(3)

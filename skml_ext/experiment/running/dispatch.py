@@ -42,9 +42,9 @@ def _run_or_find_culprit(jobs: Sequence[Job], n_jobs: int | None) -> Finished:
 
 
 def _by_method(jobs: Iterable[Job]) -> list[list[Job]]:
-    groups: dict[tuple[int, int], list[Job]] = {}
+    groups: dict[int, list[Job]] = {}
     for job in jobs:
-        groups.setdefault((id(job.estimator), id(job.X)), []).append(job)
+        groups.setdefault(id(job.method), []).append(job)
     return list(groups.values())
 
 

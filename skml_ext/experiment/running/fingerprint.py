@@ -1,14 +1,19 @@
 """Hash data and estimators by content, so that the hash is the same in every process.
 
-A repr is truncated, and a pickle depends on object identity and cannot hold a lambda.
+A repr is truncated, and a pickle depends on object identity and cannot hold a lambda. An installed
+library counts by its release. The user's own code counts with all that it refers to.
 """
 
+import builtins
 import copyreg
+import dis
 import hashlib
-import inspect
+import re
 import sys
 from collections.abc import Iterator
-from types import CodeType, FunctionType, ModuleType
+from functools import cache, cached_property
+from pathlib import Path
+from types import CodeType, FunctionType, MappingProxyType, MemberDescriptorType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -16,97 +21,180 @@ import pandas as pd
 import scipy.sparse as sp
 
 _WITHOUT_EFFECT = ("n_jobs", "verbose")
+_BOOKKEEPING = {
+    *("__dict__", "__weakref__", "__doc__", "__slotnames__", "__firstlineno__", "_abc_impl"),
+    *("__annotations__", "__dataclass_fields__", "__dataclass_params__", "__orig_bases__"),
+}
+_KNOWN_BY_VERSION = ("numpy", "scipy", "sklearn", "pandas", "numba")
+# Ways for code to learn something that is in neither its source nor its variables.
+_READS_OUTSIDE = re.compile(
+    r"open|read|read_\w+|readlines?|load|load_\w+|loadtxt|loadmat|genfromtxt|fromfile|memmap|File"
+    r"|from_pretrained|environ|getenv|argv|input|connect|urlopen|requests|subprocess|popen"
+    r"|eval|exec|globals|modules|import_module|__import__"
+)
+_PACKAGE = Path(__file__).parents[2]
+
+
+class Unknowable(Exception):
+    """A value depends on something that cannot be hashed."""
+
+
+def _own_source() -> str:
+    sources = (path.read_bytes() for path in sorted(_PACKAGE.rglob("*.py")))
+    return hashlib.sha256(b"".join(sources)).hexdigest()
+
+
+# Read on import, so that it describes the code that runs, whatever is edited or installed later.
+OWN_SOURCE = _own_source()
 
 
 def fingerprint(value: Any) -> str:
     """Return a hash of `value`, or raise if some part of it cannot be read."""
-    return _hash(value, ())
+    return _Hasher().hash(value)
 
 
-def _hash(value: Any, ancestors: tuple[int, ...]) -> str:
-    if id(value) in ancestors:
-        return f"cycle {ancestors.index(id(value))}"
-    if value is None or type(value) in (bool, int, float, complex, str, bytes):
-        return repr(value)
-    if isinstance(value, np.ndarray) and not value.dtype.hasobject:
-        digest = hashlib.sha256(f"{value.dtype} {value.shape}".encode())
-        digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
-    else:
-        hashes = [_hash(part, (*ancestors, id(value))) for part in _contents(value)]
-        if isinstance(value, set | frozenset):
-            hashes.sort()
-        digest = hashlib.sha256(repr([type(value).__name__, hashes]).encode())
-    return digest.hexdigest()[:32]
+class _Hasher:
+    def __init__(self) -> None:
+        self._ancestors: list[int] = []
+        self._code_seen: dict[Any, int] = {}
+
+    def hash(self, value: Any) -> str:
+        if value is None or type(value) in (bool, int, float, complex, str, bytes):
+            return repr(value)
+        if isinstance(value, type | FunctionType | ModuleType):
+            if value in self._code_seen:
+                return f"code {self._code_seen[value]}"
+            self._code_seen[value] = len(self._code_seen)
+        if id(value) in self._ancestors:
+            return f"cycle {self._ancestors.index(id(value))}"
+        if isinstance(value, np.ndarray) and not value.dtype.hasobject:
+            digest = hashlib.sha256(f"{value.dtype} {value.shape}".encode())
+            digest.update(np.ascontiguousarray(value).reshape(-1).view(np.uint8).data)
+            digest.update(np.ma.getmask(value).tobytes())
+        else:
+            self._ancestors.append(id(value))
+            hashes = [self.hash(part) for part in _contents(value)]
+            self._ancestors.pop()
+            if isinstance(value, set | frozenset):
+                hashes.sort()
+            digest = hashlib.sha256(repr([type(value).__name__, hashes]).encode())
+        return digest.hexdigest()[:32]
 
 
 def _contents(value: Any) -> list[Any]:
     if type(value) in (list, tuple, set, frozenset):
         return list(value)
-    if type(value) is dict:
+    if type(value) in (dict, MappingProxyType):
         return list(value.items())
     if isinstance(value, np.ndarray):
         return [value.shape, *value.ravel().tolist()]
     if isinstance(value, pd.DataFrame):
-        return [(name, str(column.dtype), column.to_numpy()) for name, column in value.items()]
+        columns = [(name, repr(cells.dtype), cells.to_numpy()) for name, cells in value.items()]
+        return [value.attrs, *columns]
     if sp.issparse(value):
         rows = value.tocsr()
         return [rows.shape, rows.data, rows.indices, rows.indptr]
     if isinstance(value, ModuleType):
-        return [value.__name__, _library_version(value.__name__)]
+        return _module_contents(value)
     if isinstance(value, CodeType):
         return [value.co_code, value.co_consts, value.co_names]
     if isinstance(value, FunctionType):
         return _function_contents(value)
     if isinstance(value, type):
         return _class_contents(value)
+    if isinstance(value, staticmethod | classmethod):
+        return [value.__func__]
+    if isinstance(value, property):
+        return [value.fget, value.fset]
+    if isinstance(value, cached_property):
+        return [value.func]
+    if isinstance(value, MemberDescriptorType):
+        return [value.__name__]
     return _instance_contents(value)
 
 
-def _library_version(module: str | None) -> str | None:
-    """The version of the installed library that `module` is in; None for the user's own code."""
+def _release(module: str | None) -> str | None:
+    """What tells apart the releases of the library that `module` is in; None for own code."""
     name = str(module).partition(".")[0]
     package = sys.modules.get(name)
-    installed = "-packages" in str(getattr(package, "__file__", ""))
-    if installed or name == "skml_ext" or name in sys.stdlib_module_names:
+    if name == "__main__":
+        return None
+    if name == "skml_ext":
+        return OWN_SOURCE
+    if name in _KNOWN_BY_VERSION or name in sys.stdlib_module_names:
         return str(getattr(package, "__version__", ""))
-    return None
+    file = str(getattr(package, "__file__", ""))
+    is_compiled = file.endswith((".so", ".pyd"))
+    return _installed_files(Path(file)) if "-packages" in file or is_compiled else None
+
+
+@cache
+def _installed_files(file: Path) -> str:
+    """A version would not do: people reinstall their own packages without changing it."""
+    files = sorted(file.parent.rglob("*")) if file.stem == "__init__" else [file]
+    stats = [path.stat() for path in files if path.suffix in (".py", ".so", ".pyd")]
+    return fingerprint([number for stat in stats for number in (stat.st_size, stat.st_mtime_ns)])
+
+
+def _module_contents(module: ModuleType) -> list[Any]:
+    if (release := _release(module.__name__)) is not None:
+        return [module.__name__, release]
+    return [(name, value) for name, value in vars(module).items() if not name.startswith("__")]
 
 
 def _function_contents(function: FunctionType) -> list[Any]:
-    version = _library_version(function.__module__)
-    if version is not None and "<" not in function.__qualname__:
-        return [function.__module__, function.__qualname__, version]
-    names = sorted(set(_names_used(function.__code__)) & set(function.__globals__))
-    return [
-        function.__code__,
+    # A decorator may have copied `__module__` and `__qualname__` from the function that it wraps.
+    module, code = function.__globals__.get("__name__"), function.__code__
+    bound = [
         function.__defaults__,
         function.__kwdefaults__,
         [cell.cell_contents for cell in function.__closure__ or ()],
-        [function.__globals__[name] for name in names],
     ]
+    if (release := _release(module)) is not None:
+        named = [module, code.co_qualname, release]
+        is_made_at_run_time = "<" in code.co_qualname and _release(function.__module__) is None
+        return (
+            [*named, code, bound] if is_made_at_run_time or "<" in function.__qualname__ else named
+        )
+    names = sorted({name for inner in _with_inner(code) for name in inner.co_names})
+    used = [function.__globals__[name] for name in names if name in function.__globals__]
+    for name in (*names, *(v.__name__ for v in used if callable(v) and hasattr(v, "__name__"))):
+        if _READS_OUTSIDE.fullmatch(name):
+            raise Unknowable(f"{code.co_qualname} uses {name}")
+    return [code, bound, used, vars(function), list(_imported_inside(function))]
 
 
-def _names_used(code: CodeType) -> Iterator[str]:
-    yield from code.co_names
+def _with_inner(code: CodeType) -> Iterator[CodeType]:
+    yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _names_used(constant)
+            yield from _with_inner(constant)
+
+
+def _imported_inside(function: FunctionType) -> Iterator[ModuleType]:
+    for code in _with_inner(function.__code__):
+        steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
+        for level, names, step in zip(steps, steps[1:], steps[2:], strict=False):
+            if step.opname == "IMPORT_NAME":
+                arguments = step.argval, function.__globals__, None, names.argval, level.argval
+                yield builtins.__import__(*arguments)
 
 
 def _class_contents(cls: type) -> list[Any]:
-    version = _library_version(cls.__module__)
-    if version is not None:
-        return [cls.__module__, cls.__qualname__, version]
-    methods = [inspect.unwrap(m) for m in vars(cls).values() if callable(m)]
-    code = [(m.__code__, m.__defaults__) for m in methods if isinstance(m, FunctionType)]
-    return [cls.__module__, cls.__qualname__, cls.__bases__, code]
+    if (release := _release(cls.__module__)) is not None and "<" not in cls.__qualname__:
+        return [cls.__module__, cls.__qualname__, release]
+    members = {name: value for name, value in vars(cls).items() if name not in _BOOKKEEPING}
+    return [cls.__qualname__, cls.__bases__, members]
 
 
 def _instance_contents(value: Any) -> list[Any]:
     if hasattr(type(value), "get_params") and hasattr(value, "__dict__"):
         return [type(value), {k: v for k, v in vars(value).items() if k not in _WITHOUT_EFFECT}]
+    if hasattr(value, "py_func"):  # compiled by Numba
+        return [value.py_func]
     reducer: Any = copyreg.dispatch_table.get(type(value))
     recipe = reducer(value) if reducer else value.__reduce_ex__(4)
     if isinstance(recipe, str):
-        return [recipe, getattr(value, "__module__", None), getattr(value, "__wrapped__", None)]
+        module = getattr(value, "__module__", None)
+        return [recipe, module, _release(module), getattr(value, "__wrapped__", None)]
     return [list(part) if isinstance(part, Iterator) else part for part in recipe]

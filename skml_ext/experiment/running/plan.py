@@ -4,19 +4,27 @@ import platform
 import re
 import uuid
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+from sklearn import get_config
+
 from skml_ext import _version
-from skml_ext.experiment.running.fingerprint import fingerprint
-from skml_ext.experiment.running.jobs import Job
-from skml_ext.experiment.running.missing import count_missing
-from skml_ext.experiment.running.problem import Problem
-from skml_ext.experiment.running.seeding import derive_seed, is_ours, parts, unfitted_copy
+from skml_ext._core.foreign import capabilities
+from skml_ext._core.types import Array
+from skml_ext.experiment.running.features import count_missing, encodes_for_itself, keys_of_rows
+from skml_ext.experiment.running.fingerprint import OWN_SOURCE, fingerprint
+from skml_ext.experiment.running.jobs import Fold, Job
+from skml_ext.experiment.running.problem import Problem, Split
+from skml_ext.experiment.running.seeding import derive_seed, has_fixed_seed, unfitted_copy
+from skml_ext.experiment.storing.outcome import KEPT_SCORES
 from skml_ext.experiment.storing.record import DatasetRecord, JobRecord, MethodRecord, RunRecord
 
-_LIBRARIES = ("scikit-learn", "numpy", "scipy", "numba")
+_LIBRARIES = ("scikit-learn", "numpy", "scipy", "numba", "pandas")
+# The scores of one method on one data set that are kept whole: 160 MB.
+MOST_SCORES = 20_000_000
 
 
 @dataclass(frozen=True)
@@ -30,53 +38,98 @@ class Task:
     threaded: bool = False
 
 
-def plan_jobs(tasks: Sequence[Task], record: RunRecord) -> list[Job]:
-    """Describe `tasks` in `record`, and return their distinct jobs in the order to run them."""
-    releases = {"skml-ext": _version.__version__} | {name: version(name) for name in _LIBRARIES}
-    record.versions = {**releases, "Python": platform.python_version()}
+def plan_jobs(tasks: Sequence[Task], record: RunRecord, *, reusable: bool) -> list[Job]:
+    """Describe `tasks` in `record`, and return their distinct jobs in the order to run them.
+
+    If they are to be `reusable`, the record remarks on the methods whose jobs cannot be.
+    """
+    record.versions = {"skml-ext": _version.__version__}
+    record.versions |= {name: version(name) for name in _LIBRARIES}
+    record.versions["Python"] = platform.python_version()
+    software = fingerprint([record.versions, OWN_SOURCE, get_config()])
     problems = {task.problem.name: task.problem for task in tasks}
     record.datasets = [_describe(problem) for problem in problems.values()]
-    jobs = {}
+    folds: dict[str, Fold] = {}
+    jobs = []
     for task in tasks:
         problem, dataset = task.problem, record.dataset(task.problem.name)
-        record.methods.append(
-            MethodRecord(problem.name, task.method, _display(task.estimator), task.note)
-        )
-        inside = list(parts(task.estimator))
-        impute = dataset.n_missing > 0 and not any("Imputer" in type(p).__name__ for p in inside)
-        threaded = task.threaded or (is_ours(task.estimator) and all(map(is_ours, inside)))
-        common = fingerprint([releases, dataset.checksum, _identity(task.estimator)])
+        record.methods.append(method := _handling(task, dataset))
+        identity = _identity(task, record.remarks if reusable else [])
+        threaded = task.threaded or capabilities(task.estimator).thread_safe
+        abridged = _has_too_many_scores(problem)
         for split in problem.splits:
+            rows = _counted_rows(problem, split)
+            data = fingerprint([dataset.checksum, *rows])
+            fold = folds.setdefault(data, Fold(replace(problem, splits=()), *rows))
             seed = derive_seed(record.seed, split.repeat, split.fold)
-            key = fingerprint([common, split.train, split.test, seed])
-            record.jobs.append(
-                JobRecord(problem.name, task.method, split.repeat, split.fold, seed, key)
-            )
-            jobs[key] = Job(
-                key, task.estimator, problem.X, problem.y, split, seed, impute, threaded
-            )
+            key = fingerprint([software, data, identity, seed, abridged])
+            entry = JobRecord(problem.name, task.method, split.repeat, split.fold, seed, key)
+            record.jobs.append(entry)
+            jobs.append((split, Job(key, task.estimator, method, fold, seed, threaded, abridged)))
     # Methods that run once are the costly ones: starting them early keeps every core busy.
-    return sorted(jobs.values(), key=lambda job: (job.split.repeat, job.split.fold))
+    jobs.sort(key=lambda pair: (pair[0].repeat, pair[0].fold))
+    return list({job.key: job for _, job in jobs}.values())
 
 
 def _describe(problem: Problem) -> DatasetRecord:
-    X = problem.X
+    X, targets = problem.X, problem.targets
+    tables = [X] if problem.X_test is None else [X, problem.X_test]
+    keys = np.concatenate([keys_of_rows(table) for table in tables])
+    groups = np.unique(keys, return_inverse=True)[1]
+    copied = [np.isin(groups[split.test], groups[split.train]) for split in problem.splits]
+    content = [tables, problem.is_raw, targets.positives, targets.known, targets.weights]
     return DatasetRecord(
         name=problem.name,
         protocol=problem.protocol,
-        n_rows=X.shape[0],
+        n_rows=len(targets),
         n_features=X.shape[1] if X.ndim > 1 else 1,
-        n_missing=count_missing(X),
+        n_missing=sum(map(count_missing, tables)),
         label_names=problem.label_names,
-        checksum=fingerprint([X, problem.y]),
+        checksum=fingerprint([*content, problem.label_names]),
+        n_unknown=0 if targets.known is None else int((~targets.known).sum()),
+        copied_share=float(np.concatenate(copied).mean()),
+        weighted=targets.weights is not None,
+        hierarchical=problem.parents is not None,
     )
 
 
-def _identity(estimator: Any) -> str:
+def _handling(task: Task, dataset: DatasetRecord) -> MethodRecord:
+    """What the harness does to the data for this method, by what the method declares."""
+    takes = capabilities(task.estimator)
+    encoded = task.problem.is_raw and not encodes_for_itself(task.estimator)
+    return MethodRecord(
+        dataset=dataset.name,
+        name=task.method,
+        estimator=_display(task.estimator),
+        note=task.note,
+        # Encoding can leave gaps of its own, such as a word in a column of numbers.
+        imputed=(dataset.n_missing > 0 or encoded) and not takes.missing_features,
+        encoded=encoded,
+        unweighted=dataset.weighted and not takes.sample_weight,
+        fixed_seed=has_fixed_seed(task.estimator),
+    )
+
+
+def _counted_rows(problem: Problem, split: Split) -> tuple[Array, Array]:
+    """The split without the rows that weigh nothing, which no method or encoder may see."""
+    weights = problem.targets.row_weights
+    train, test = (rows[weights[rows] > 0] for rows in (split.train, split.test))
+    if not len(train) or not len(test):
+        raise ValueError(f"One side of a split of {problem.name!r} has only rows of weight 0.")
+    return train, test
+
+
+def _has_too_many_scores(problem: Problem) -> bool:
+    n_rows, n_labels = sum(len(split.test) for split in problem.splits), problem.targets.shape[1]
+    return n_labels > 2 * KEPT_SCORES and n_rows * n_labels > MOST_SCORES
+
+
+def _identity(task: Task, remarks: list[str]) -> str:
     try:
-        return fingerprint(unfitted_copy(estimator))
-    except Exception:
-        # What cannot be read cannot be known to be unchanged, so its jobs are never reused.
+        return fingerprint(unfitted_copy(task.estimator))
+    except Exception as error:
+        remark = f"{task.method} is fitted anew in every run: it may have changed unseen ({error})."
+        remarks += [remark] * (remark not in remarks)
         return uuid.uuid4().hex
 
 

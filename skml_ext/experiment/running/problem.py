@@ -1,6 +1,7 @@
 """A data set with its splits."""
 
 import copy
+from collections import Counter
 from dataclasses import dataclass, replace
 from numbers import Integral
 from typing import Any, Self
@@ -8,12 +9,16 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 import scipy.sparse as sp
-from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
 from sklearn.model_selection import GroupKFold, check_cv
 
+from skml_ext._core.targets import Targets, check_targets
+from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array
-from skml_ext._core.validation import check_labels, column_names
+from skml_ext._core.validation import dense, holds_text, is_frame
+from skml_ext.experiment.running.features import indexable
 from skml_ext.experiment.running.seeding import derive_seed, fill_seeds, seeded_globals
+from skml_ext.experiment.running.stratify import StratifiedFolds
+from skml_ext.hierarchy._graph import LabelGraph
 
 
 @dataclass(frozen=True)
@@ -26,43 +31,60 @@ class Split:
 
 @dataclass(frozen=True)
 class Problem:
-    """X is an array, a CSR matrix or a DataFrame, and `protocol` says how it was split."""
+    """X is an array, a CSR matrix or a DataFrame, and `protocol` says how it was split.
+
+    Given test rows follow the others in `targets`. Their features stay apart in `X_test`, or
+    their types would shape the training columns.
+    """
 
     name: str
     X: Any
-    y: Array
+    targets: Targets
     label_names: list[str]
+    is_raw: bool = False
+    parents: Any = None
+    X_test: Any = None
     splits: tuple[Split, ...] = ()
     protocol: str = ""
 
     @classmethod
-    def of(cls, name: str, data: Any) -> Self:
-        """Check a pair `(X, y)` or a `Dataset`."""
-        if not isinstance(data, tuple | list) or len(data) not in (2, 4):
+    def of(cls, name: str, data: Any, sample_weight: Any = None, parents: Any = None) -> Self:
+        """Check a pair `(X, y)`, a `Dataset` or a table, with what its file declares."""
+        is_table = hasattr(data, "needs_encoder")
+        if not is_table and (not isinstance(data, tuple | list) or len(data) not in (2, 4)):
             raise ValueError(f"Give {name!r} as X and y, a pair (X, y) or a Dataset.")
-        X = _indexable(data[0])
-        y = check_labels(data[1], X.shape[0]).astype(bool)
-        names = data[3] if len(data) == 4 else column_names(data[1])
-        if names is None:
-            names = [f"y{j}" for j in range(y.shape[1])]
-        if len(names) != y.shape[1]:
-            raise ValueError(f"{name!r} has {y.shape[1]} labels but {len(names)} label names.")
-        return cls(name, X, y, [str(label) for label in names])
+        X, y, *names = (data.X, data.labels, data.label_names) if is_table else data
+        X = indexable(X)
+        weights = getattr(data, "sample_weight", None) if sample_weight is None else sample_weight
+        targets = check_targets(y, X.shape[0], weights)
+        labels = [str(label) for label in names[-1]] if names else _label_names(y, targets)
+        if len(labels) != (width := targets.shape[1]):
+            raise ValueError(f"{name!r} has {width} labels but {len(labels)} label names.")
+        is_raw = holds_text(X) or (is_table and data.needs_encoder)
+        parents = getattr(data, "parents", None) if parents is None else parents
+        return cls(name, X, targets, labels, is_raw)._under(parents)
 
     def tested_on(self, test: "Problem") -> Self:
-        """Train on these rows and test on those of `test`."""
-        if self.X.shape[1:] != test.X.shape[1:] or _columns(self.X) != _columns(test.X):
-            raise ValueError(f"The training and test rows of {self.name!r} differ in features.")
-        if self.label_names != test.label_names:
-            raise ValueError(f"The training and test rows of {self.name!r} differ in labels.")
-        n_train, n_test = len(self.y), len(test.y)
-        return replace(
+        """Train on these rows and test on those of `test`, whose columns match by name."""
+        X = test.X
+        if is_frame(self.X) and is_frame(X):
+            X = X.iloc[:, self._positions("features", list(self.X.columns), list(X.columns))]
+        elif is_frame(self.X) or is_frame(X):
+            raise self._mismatch("features", "only one of them has column names")
+        elif self.X.shape[1:] != X.shape[1:]:
+            raise self._mismatch("features", f"their shapes are {self.X.shape} and {X.shape}")
+        elif sp.issparse(self.X) != sp.issparse(X):
+            X = sp.csr_matrix(X) if sp.issparse(self.X) else dense(X)
+        labels = test.targets.select(self._positions("labels", self.label_names, test.label_names))
+        n_train, n_test = len(self.targets), len(labels)
+        joined = replace(
             self,
-            X=_stack(self.X, test.X),
-            y=np.vstack([self.y, test.y]),
+            X_test=X,
+            targets=Targets.stack([self.targets, labels]),
             splits=(Split(0, 0, np.arange(n_train), n_train + np.arange(n_test)),),
             protocol=f"{n_train:,} training and {n_test:,} test rows",
         )
+        return joined._under(self.parents)
 
     def repeated(self, repeats: int) -> Self:
         """The same splits `repeats` times, so that only the methods' seeds change."""
@@ -70,21 +92,22 @@ class Problem:
         return replace(self, splits=tuple(splits))
 
     def cross_validated(self, cv: Any, seed: int, repeats: int = 1, groups: Any = None) -> Self:
-        """Split by a number of folds, a splitter or (train, test) pairs, anew in each repeat."""
-        y = self.y.astype(np.int8)
+        """Split by a number of folds, a splitter or (train, test) pairs, anew in each repeat.
+
+        A splitter sees the known positives: an unknown cell is 0 to it, whatever a mask hid.
+        """
+        y, n_rows = self.targets.sparse, len(self.targets)
         if not isinstance(cv, Integral):
-            splitter = check_cv(cv)
+            splitter, y = check_cv(cv), self.targets.dense.astype(np.int8)
             protocol = f"splits by {type(cv).__name__}" if splitter is cv else "given splits"
-        elif not 2 <= int(cv) <= len(y):
-            raise ValueError(f"cv must be from 2 to the {len(y)} rows of {self.name!r}; got {cv}.")
+        elif not 2 <= int(cv) <= n_rows:
+            raise ValueError(f"cv must be from 2 to the {n_rows} rows of {self.name!r}; got {cv}.")
         elif groups is not None:
             splitter = GroupKFold(cv, shuffle=True)
             protocol = f"{cv}-fold cross-validation by group"
         else:
-            splitter = MultilabelStratifiedKFold(cv, shuffle=True)
+            splitter = StratifiedFolds(int(cv))
             protocol = f"{cv}-fold cross-validation with iterative stratification"
-            # The stratifier refuses a single column.
-            y = np.tile(y, 2) if y.shape[1] == 1 else y
         splits = []
         for repeat in range(repeats):
             seeded = copy.deepcopy(splitter)
@@ -96,38 +119,46 @@ class Problem:
             raise ValueError("cv gave no splits.")
         return replace(self, splits=tuple(splits), protocol=protocol)
 
+    def features_of(self, train: Array, test: Array) -> tuple[Any, Any]:
+        if self.X_test is None:
+            return take_samples(self.X, train), take_samples(self.X, test)
+        return take_samples(self.X, train), take_samples(self.X_test, test - self.X.shape[0])
+
+    def _under(self, parents: Any) -> Self:
+        """With a hierarchy, if there is one, in which each label brings its ancestors."""
+        if parents is None:
+            return self
+        graph = LabelGraph.read(parents, len(self.label_names), self.label_names)
+        return replace(self, targets=graph.complete(self.targets), parents=graph.parents)
+
     def _checked_rows(self, train: Any, test: Any) -> tuple[Array, Array]:
         if not len(train) or not len(test):
             raise ValueError(f"A split of {self.name!r} has an empty side. Use fewer folds.")
-        rows = np.arange(len(self.y))
+        rows = np.arange(len(self.targets))
         train, test = rows[np.asarray(train)], rows[np.asarray(test)]
         if np.isin(test, train).any():
             raise ValueError(f"A split of {self.name!r} tests on some of its training rows.")
         return train, test
 
+    def _positions(self, kind: str, wanted: list[Any], found: list[Any]) -> Any:
+        """Where the training columns are among the test columns."""
+        if wanted == found:
+            return slice(None)
+        for side, own, other in (("training", wanted, found), ("test", found, wanted)):
+            if only := list(Counter(own) - Counter(other)):
+                shown = ", ".join(map(repr, only[:5])) + ", ..." * (len(only) > 5)
+                raise self._mismatch(kind, f"only the {side} rows have {shown}")
+        if len(set(found)) < len(found):
+            raise self._mismatch(kind, "their order differs, and a name is repeated")
+        return pd.Index(found).get_indexer(wanted)
 
-def _indexable(X: Any) -> Any:
-    """Leave the values as they are: a pipeline may start from text or named columns."""
-    if sp.issparse(X):
-        return sp.csr_matrix(X)
-    if isinstance(X, pd.DataFrame):
-        return X
-    if np.ma.isMaskedArray(X):
-        return np.ma.filled(X.astype(np.float64), np.nan)
-    is_text = isinstance(X, list) and bool(X) and isinstance(X[0], str)
-    X = np.asarray(X, dtype=object if is_text else None)
-    if X.ndim == 0:
-        raise ValueError("X must have a row per example. skml_ext.datasets.load reads files.")
-    return X
-
-
-def _columns(X: Any) -> list[Any]:
-    return list(getattr(X, "columns", []))
+    def _mismatch(self, kind: str, reason: str) -> ValueError:
+        return ValueError(
+            f"The training and test rows of {self.name!r} differ in {kind}: {reason}."
+        )
 
 
-def _stack(first: Any, second: Any) -> Any:
-    if isinstance(first, pd.DataFrame):
-        return pd.concat([first, second], ignore_index=True)
-    if sp.issparse(first) or sp.issparse(second):
-        return sp.vstack([sp.csr_matrix(first), sp.csr_matrix(second)], format="csr")
-    return np.concatenate([first, second])
+def _label_names(y: Any, targets: Targets) -> list[str]:
+    names = y.columns if is_frame(y) else [y.name] if getattr(y, "name", None) else None
+    names = range(targets.shape[1]) if names is None else names
+    return [f"y{name}" if isinstance(name, Integral) else str(name) for name in names]

@@ -1,4 +1,7 @@
-"""What a run consists of: the contents of a result folder's `run.json`."""
+"""What a run consists of: the contents of a result folder's `run.json`.
+
+A field that format 1 lacks has a default, which stands for what that format did.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Self
@@ -13,6 +16,10 @@ class DatasetRecord:
     n_missing: int
     label_names: list[str]
     checksum: str
+    n_unknown: int = 0
+    copied_share: float | None = None
+    weighted: bool = False
+    hierarchical: bool = False
 
 
 @dataclass
@@ -21,6 +28,10 @@ class MethodRecord:
     name: str
     estimator: str
     note: str
+    imputed: bool = True
+    encoded: bool = False
+    unweighted: bool = False
+    fixed_seed: bool = False
 
 
 @dataclass
@@ -44,6 +55,7 @@ class RunRecord:
     command: str
     papers: list[str] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
+    metric_reason: str = ""
     versions: dict[str, str] = field(default_factory=dict)
     datasets: list[DatasetRecord] = field(default_factory=list)
     methods: list[MethodRecord] = field(default_factory=list)
@@ -57,3 +69,6 @@ class RunRecord:
 
     def dataset(self, name: str) -> DatasetRecord:
         return next(dataset for dataset in self.datasets if dataset.name == name)
+
+    def methods_on(self, dataset: str) -> list[MethodRecord]:
+        return [method for method in self.methods if method.dataset == dataset]
