@@ -2,7 +2,7 @@
 
 import csv
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import scipy.sparse as sp
@@ -10,7 +10,10 @@ import scipy.sparse as sp
 from skml_ext.datasets._data_home import RemoteFile, ensure_files, resolve_data_home
 from skml_ext.datasets._dataset import Dataset
 from skml_ext.datasets._files import PathLike, open_text
-from skml_ext.datasets._readers import load_arff
+from skml_ext.datasets._options import ReadOptions
+from skml_ext.datasets._selection import Request
+from skml_ext.datasets._table import decode_tables
+from skml_ext.datasets.formats import read_arff
 
 _BUNDLED = Path(__file__).with_name("_data")
 _VARIANTS = ("train", "test", "undivided")
@@ -144,10 +147,10 @@ def load_dataset(
     files = [remote for remote in _remote_files(name) if not remote.file.endswith(unwanted)]
     ensure_files(name, files, home, download=download)
     if entry.train_rows is not None:
-        whole = load_arff(home / files[0].file, label_count=entry.label_count, label_location="end")
+        whole = _read(home / files[0].file, label_count=entry.label_count, label_location="end")
         return _split(whole, entry.train_rows, variant)
     parts = [
-        load_arff(
+        _read(
             home / name / f"{name}-{part}.arff",
             labels=home / name / f"{name}.xml",
             ignore=entry.identifier,
@@ -156,6 +159,11 @@ def load_dataset(
         if variant in (part, "undivided")
     ]
     return parts[0] if len(parts) == 1 else _joined(*parts)
+
+
+def _read(path: Path, **keywords: Any) -> Dataset:
+    options = ReadOptions(**keywords)
+    return decode_tables(list(read_arff(Request(path, options))), options)[0].encode()
 
 
 def _known_name(name: str) -> str:

@@ -1,84 +1,114 @@
-"""Open a data file, and say where in it something is wrong."""
+"""Open a data file, see that it fits in memory, and say where in it something is wrong."""
 
+import bz2
+import codecs
 import gzip
-import inspect
+import lzma
 import os
-import warnings
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import import_module
+from io import TextIOWrapper
 from pathlib import Path
-from typing import IO, TypeAlias
+from typing import IO, Any, TypeAlias
 
 from skml_ext._core.memory import require_memory
 from skml_ext._core.text import printable
+from skml_ext.preprocessing.table._problems import DataError, warn_caller
 
 PathLike: TypeAlias = str | os.PathLike[str]
 
-# Estimates: a number of a few characters is held as 8 bytes, and copied once.
-_PEAK_BYTES_PER_CHARACTER = 4
-_GZIP_RATIO = 4
+_OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
+_SCAN_BYTES = 2**22
+# A value is 8 bytes, held twice while the parts of a table are joined, or X is copied out of it.
+_BYTES_PER_VALUE = 18
+# A line's parser keeps it in several forms, and Python keeps some text at 4 bytes a character.
+_BYTES_PER_BYTE_OF_A_LINE = 60
 
 
-def file_error(path: Path, cause: str, line: int | None = None) -> ValueError:
-    return ValueError(_locate(path, cause, line))
+def locate(path: Path, line: int | None = None) -> str:
+    return str(path) if line is None else f"{path}, line {line}"
 
 
-def warn_about(path: Path, cause: str, line: int | None = None) -> None:
-    """Warn at the line of the caller's own code, however deep the reader is."""
-    frame, level = inspect.currentframe(), 1
-    while frame is not None and frame.f_globals.get("__package__") == __package__:
-        frame, level = frame.f_back, level + 1
-    warnings.warn(_locate(path, cause, line), stacklevel=level)
+def file_error(path: Path, cause: str, line: int | None = None, *options: str) -> DataError:
+    return DataError(printable(f"{locate(path, line)}: {cause}"), options)
 
 
-def _locate(path: Path, cause: str, line: int | None) -> str:
-    return printable(f"{path}: {cause}" if line is None else f"{path}, line {line}: {cause}")
+def warn_about(path: Path, cause: str, line: int | None = None, *options: str) -> None:
+    warn_caller(f"{locate(path, line)}: {cause}", options)
 
 
-def quoted(*texts: object) -> str:
-    """The first few texts, quoted and cut short, for a message."""
-    shown = [repr(text if len(text) <= 60 else text[:57] + "...") for text in map(str, texts[:6])]
-    return ", ".join(shown) + (f" and {len(texts) - 6} more" if len(texts) > 6 else "")
+def without_compression(path: Path) -> Path:
+    return path.with_suffix("") if path.suffix.lower() in _OPENERS else path
 
 
-def is_gzip(path: Path) -> bool:
-    return path.suffix.lower() == ".gz"
+def import_extra(module: str, extra: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        advice = f"pip install 'skml-ext[{extra}]'"
+        raise ImportError(f"Reading this file needs {module}. Run: {advice}") from error
 
 
-def without_gzip_suffix(path: Path) -> Path:
-    return path.with_suffix("") if is_gzip(path) else path
+def require_room(path: Path, n_bytes: float) -> None:
+    remedy = "Split the file, or take a sample of its rows."
+    require_memory(n_bytes, f"Reading {printable(path)}", remedy)
+
+
+def check_size(path: Path, separators: bytes, *, whole: bool) -> None:
+    """Refuse a file whose values, or whose longest line, cannot be held.
+
+    It counts them in the unpacked bytes, of which a compressed file's size says nothing.
+    """
+    n_values = line_length = 0
+    with open_bytes(path) as file:
+        while block := file.read(_SCAN_BYTES):
+            n_lines = block.count(b"\n") or block.count(b"\r")
+            line_length = 0 if n_lines else line_length + len(block)
+            if whole:
+                n_values += n_lines + max(map(block.count, separators), default=0)
+            needed = _BYTES_PER_VALUE * n_values + _BYTES_PER_BYTE_OF_A_LINE * line_length
+            require_room(path, needed)
+
+
+@contextmanager
+def open_bytes(path: Path) -> Iterator[IO[bytes]]:
+    """Open a plain or compressed file, and explain the errors that unpacking it raises."""
+    with _open(path, "rb") as file:
+        try:
+            yield file
+        except (OSError, EOFError, zlib.error, lzma.LZMAError) as error:
+            if path == without_compression(path):
+                raise
+            kind = "gzip" if path.suffix.lower() == ".gz" else path.suffix[1:]
+            raise file_error(path, f"this is not a complete {kind} file ({error}).") from error
 
 
 @contextmanager
 def open_text(path: Path, encoding: str) -> Iterator[IO[str]]:
-    """Open plain or gzipped text, and explain the errors that reading it raises."""
-    require_memory(
-        _PEAK_BYTES_PER_CHARACTER * path.stat().st_size * (_GZIP_RATIO if is_gzip(path) else 1),
-        f"Reading {printable(path)}",
-        "Split the file, or take a sample of its rows.",
-    )
     try:
-        with _open(path, encoding, "strict") as file:
-            yield file
+        with open_bytes(path) as file:
+            yield TextIOWrapper(file, _dropping_bom(encoding))
     except UnicodeError as error:
         raise file_error(
             path,
             f"this is not {encoding} text. Name its encoding, such as encoding='cp1252' "
             "(Windows), 'latin-1' or 'utf-16'.",
             _line_of_bad_byte(path, encoding),
+            "encoding",
         ) from error
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise file_error(path, f"this is not a complete gzip file ({error}).") from error
 
 
-def _open(path: Path, encoding: str, errors: str) -> IO[str]:
-    if is_gzip(path):
-        return gzip.open(path, "rt", encoding=encoding, errors=errors)
-    return path.open(encoding=encoding, errors=errors)
+def _dropping_bom(encoding: str) -> str:
+    return "utf-8-sig" if codecs.lookup(encoding).name == "utf-8" else encoding
+
+
+def _open(path: Path, mode: str, **options: str) -> Any:
+    return _OPENERS.get(path.suffix.lower(), open)(path, mode, **options)
 
 
 def _line_of_bad_byte(path: Path, encoding: str) -> int | None:
-    with suppress(UnicodeError), _open(path, encoding, "replace") as file:
+    with suppress(UnicodeError), _open(path, "rt", encoding=encoding, errors="replace") as file:
         return next((n for n, line in enumerate(file, 1) if "\ufffd" in line), None)
     return None

@@ -1,161 +1,151 @@
-"""Decide which columns of a file are labels, and which are left out."""
+"""Decide which columns of a file are labels, features and ids."""
 
 import re
-from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from numbers import Integral
-from os import PathLike as OsPath
 from pathlib import Path
-from typing import TypeAlias
-from xml.etree import ElementTree
+from typing import NamedTuple
 
-from skml_ext.datasets._files import PathLike, file_error, quoted, without_gzip_suffix
-from skml_ext.datasets._words import loosely
+from skml_ext.datasets._files import file_error
+from skml_ext.datasets._mulan import Parents, read_label_xml, xml_beside
+from skml_ext.datasets._options import ReadOptions, as_names
+from skml_ext.preprocessing.table._columns import match_names
+from skml_ext.preprocessing.table._problems import DataError, joined, quoted
 
-Labels: TypeAlias = PathLike | Iterable[str] | None
-Names: TypeAlias = str | Iterable[str] | None
-
-_SPLIT_SUFFIX = re.compile(r"[-_. ](train(ing)?|test(ing)?|val(id(ation)?)?|dev)[-_]?\d*$")
-_MEKA_COUNT = re.compile(r"(?:^|[\s:])-C\s*(-?\d+)")
+_MEKA_COUNT = re.compile(r"(?:^|[\s:])-[Cc]\s*(-?\d{1,9})")
 _MOVES_COLUMNS = re.compile(r"weka\.filters\.unsupervised\.attribute\.(Remove|Reorder)-")
 
 
-def as_names(names: Names) -> list[str]:
-    if names is None:
-        return []
-    return [names] if isinstance(names, str) else [str(name) for name in names]
+class Roles(NamedTuple):
+    """The positions of a file's columns, by what they are for."""
+
+    features: list[int]
+    labels: list[int]
+    id: int | None
+    categorical: set[int]
+    parents: Parents | None
 
 
 @dataclass(frozen=True)
-class Selection:
-    """What the caller said about a file's columns."""
+class Request:
+    """A file to read. It comes in one part, or in parts of about `chunk_rows`."""
 
-    labels: list[str] | None
-    label_count: int | None
-    label_location: str | None
-    ignore: list[str]
+    path: Path
+    options: ReadOptions
+    needs_labels: bool = True
+    chunk_rows: int | None = None
 
-    def label_positions(self, path: Path, names: Sequence[str], relation: str = "") -> list[int]:
-        """Where the labels are: by the caller's word, else by the XML beside the file, else -C."""
-        ignored = self.ignored_positions(path, names)
-        if positions := [p for p in self._all_labels(path, names, relation) if p not in ignored]:
-            return positions
-        raise file_error(path, "ignore leaves no labels.")
-
-    def _all_labels(self, path: Path, names: Sequence[str], relation: str) -> list[int]:
-        if self.labels is not None:
-            return find_columns(path, names, self.labels, "label")
-        if self.label_count is not None:
-            return self._counted(path, names, relation, self.label_count)
-        if positions := _stated_by_file(path, names, relation):
-            return positions
-        raise file_error(
-            path,
-            "nothing says which columns are the labels. Give their names or an XML file as "
-            f"labels, or their number as label_count. The last columns are {quoted(*names[-6:])}.",
+    def roles(self, names: Sequence[str], relation: str = "", stated: Sequence[int] = ()) -> Roles:
+        """The labels are as the caller says, else as the format, an XML beside it, or -C does."""
+        options = self.options
+        ignored, ids, categorical, labels = self._find_all(
+            names,
+            ("ignore", "column to ignore", as_names(options.ignore)),
+            ("id", "id column", as_names(options.id)),
+            ("categorical", "categorical column", as_names(options.categorical)),
+            ("labels", "label", options.label_names() or []),
+        )
+        left_out = {*ignored, *ids}
+        if not labels and options.label_count is not None:
+            kept = [position for position in range(len(names)) if position not in left_out]
+            labels = self._counted(names, relation, kept, int(options.label_count))
+        labels = labels or list(stated) or self._stated_by_file(names, relation)
+        if not labels and self.needs_labels:
+            raise file_error(
+                self.path,
+                "nothing says which columns are the labels. Give their names or an XML file as "
+                "labels, or their number as label_count. The last columns are "
+                f"{quoted(*names[-6:])}.",
+                None,
+                "labels",
+                "label_count",
+            )
+        if labels and left_out.issuperset(labels):
+            raise file_error(self.path, "ignore leaves no labels.", None, "ignore")
+        taken = left_out.union(labels)
+        labels = [position for position in labels if position not in left_out]
+        return Roles(
+            [position for position in range(len(names)) if position not in taken],
+            labels,
+            ids[0] if ids else None,
+            set(categorical),
+            self._parents([names[position] for position in labels]),
         )
 
-    def ignored_positions(self, path: Path, names: Sequence[str]) -> set[int]:
-        return set(find_columns(path, names, self.ignore, "column to ignore"))
+    def without_label_columns(self, names: Sequence[str]) -> Roles:
+        """For a format that keeps the labels apart from its columns."""
+        wishes = [
+            (n, "column", as_names(getattr(self.options, n)))
+            for n in ("ignore", "id", "categorical")
+        ]
+        ignored, ids, categorical = self._find_all(names, *wishes)
+        features = sorted(set(range(len(names))).difference(ignored, ids))
+        return Roles(features, [], ids[0] if ids else None, set(categorical), None)
 
-    def _counted(self, path: Path, names: Sequence[str], relation: str, count: int) -> list[int]:
-        at_start = self.label_location == "start"
-        if self.label_location is None:
+    def _find_all(
+        self, names: Sequence[str], *wishes: tuple[str, str, list[str]]
+    ) -> list[list[int]]:
+        """For each option, role and list of names: their positions, in file order."""
+        found, errors = [], []
+        for option, role, wanted in wishes:
+            positions = match_names(names, wanted) if wanted else []
+            found.append(sorted({position for position in positions if position is not None}))
+            if absent := [name for name, at in zip(wanted, positions, strict=True) if at is None]:
+                cause = f"the {role} {quoted(*absent)} is not among the columns, which are"
+                errors.append(file_error(self.path, f"{cause} {quoted(*names)}.", None, option))
+        if errors:
+            raise joined(errors)
+        return found
+
+    def _counted(
+        self, names: Sequence[str], relation: str, kept: list[int], count: int
+    ) -> list[int]:
+        at_start = self.options.label_location == "start"
+        if self.options.label_location is None:
             # A count that agrees with the file must not move the labels to the other end.
-            with suppress(ValueError):
-                stated = _stated_by_file(path, names, relation)
+            with suppress(DataError):
+                stated = self._stated_by_file(names, relation)
                 if len(stated) == count:
                     return stated
                 at_start = bool(stated) and stated[-1] == len(stated) - 1
-        ignored = self.ignored_positions(path, names)
-        kept = [position for position in range(len(names)) if position not in ignored]
-        return _at_one_end(path, kept, count if at_start else -count, f"label_count={count}")
+        return self._at_one_end(kept, count if at_start else -count, f"label_count={count}")
 
+    def _stated_by_file(self, names: Sequence[str], relation: str) -> list[int]:
+        if xml := xml_beside(self.path):
+            wanted = list(read_label_xml(xml))
+            # New rows may lie beside the XML too, and have none of its labels.
+            if self.needs_labels or not set(wanted).isdisjoint(names):
+                return self._find_all(names, ("labels", f"label in {xml.name}", wanted))[0]
+        meka = _MEKA_COUNT.search(relation)
+        if meka is None or int(meka[1]) == 0:
+            return []
+        if _MOVES_COLUMNS.search(relation, meka.end()):
+            raise file_error(
+                self.path,
+                f"@relation says -C {meka[1]}, but also that Weka has since removed or reordered "
+                "columns. Give labels, or label_count and label_location.",
+                None,
+                *("labels", "label_count", "label_location"),
+            )
+        return self._at_one_end(list(range(len(names))), int(meka[1]), f"-C {meka[1]}")
 
-def select(
-    labels: Labels, label_count: int | None, label_location: str | None, ignore: Names
-) -> Selection:
-    """Check the keywords that every reader takes."""
-    if label_location not in (None, "start", "end"):
-        raise ValueError(f"label_location must be 'start' or 'end', not {label_location!r}.")
-    if label_count is not None and (
-        isinstance(label_count, bool) or not isinstance(label_count, Integral) or label_count < 1
-    ):
-        raise ValueError(f"label_count must be a whole number above 0, not {label_count!r}.")
-    names = None if labels is None else _label_names(labels)
-    if names is not None and label_count not in (None, len(names)):
-        raise ValueError(f"labels names {len(names)} columns, but label_count is {label_count}.")
-    count = None if label_count is None else int(label_count)
-    return Selection(names, count, label_location, as_names(ignore))
+    def _at_one_end(self, positions: list[int], count: int, source: str) -> list[int]:
+        """The first `count` positions, or the last ones if it is negative."""
+        if abs(count) >= len(positions):
+            cause = f"{source} leaves no features: there are {len(positions)} columns."
+            raise file_error(self.path, cause, None, "label_count")
+        return positions[:count] if count > 0 else positions[count:]
 
-
-def _label_names(labels: PathLike | Iterable[str]) -> list[str]:
-    if isinstance(labels, OsPath) or (isinstance(labels, str) and labels.lower().endswith(".xml")):
-        return _names_in_xml(Path(labels).expanduser())
-    if not isinstance(labels, Iterable) or not (names := as_names(labels)):
-        raise ValueError(
-            f"labels must be column names or the path of an XML file, not {labels!r}. "
-            "The number of labels goes in label_count."
-        )
-    if repeated := [name for name, count in Counter(names).items() if count > 1]:
-        raise ValueError(f"labels names {quoted(*repeated)} more than once.")
-    return names
-
-
-def find_columns(path: Path, names: Sequence[str], wanted: Sequence[str], role: str) -> list[int]:
-    """The positions of `wanted` in file order. An exact match goes before a loose one."""
-    exact = {name: position for position, name in enumerate(names)}
-    found = {name: exact[name] for name in wanted if name in exact}
-    if inexact := [name for name in wanted if name not in exact]:
-        loose = [loosely(name) for name in names]
-        for name in inexact:
-            if loose.count(loosely(name)) != 1:
-                raise file_error(
-                    path,
-                    f"the {role} {quoted(name)} is not among the columns, which are "
-                    f"{quoted(*names)}.",
-                )
-            found[name] = loose.index(loosely(name))
-    return sorted(set(found.values()))
-
-
-def _stated_by_file(path: Path, names: Sequence[str], relation: str) -> list[int]:
-    if xml := _xml_beside(path):
-        return find_columns(path, names, _names_in_xml(xml), f"label in {xml.name}")
-    meka = _MEKA_COUNT.search(relation)
-    if meka is None or int(meka[1]) == 0:
-        return []
-    if _MOVES_COLUMNS.search(relation, meka.end()):
-        raise file_error(
-            path,
-            f"@relation says -C {meka[1]}, but also that Weka has since removed or reordered "
-            "columns. Give labels, or label_count and label_location.",
-        )
-    return _at_one_end(path, list(range(len(names))), int(meka[1]), f"-C {meka[1]}")
-
-
-def _at_one_end(path: Path, positions: list[int], count: int, source: str) -> list[int]:
-    """The first `count` positions, or the last ones if it is negative."""
-    if abs(count) >= len(positions):
-        raise file_error(path, f"{source} leaves no features: there are {len(positions)} columns.")
-    return positions[:count] if count > 0 else positions[count:]
-
-
-def _xml_beside(path: Path) -> Path | None:
-    stem = without_gzip_suffix(path).stem.lower()
-    beside = {file.stem.lower(): file for file in sorted(path.parent.glob("*.[xX][mM][lL]"))}
-    return beside.get(stem) or beside.get(_SPLIT_SUFFIX.sub("", stem))
-
-
-def _names_in_xml(path: Path) -> list[str]:
-    """The labels of a MULAN file, at any depth."""
-    try:
-        elements = ElementTree.parse(path).iterfind(".//{*}label")
-    except (ElementTree.ParseError, LookupError, ValueError) as error:
-        raise file_error(path, f"this is not well-formed XML ({error}).") from error
-    names = [element.get("name", "") for element in elements]
-    if not names or not all(names):
-        raise file_error(path, 'every label must be given as <label name="...">.')
-    return list(dict.fromkeys(names))
+    def _parents(self, labels: list[str]) -> Parents | None:
+        """The nesting of these labels in their XML, under the names that the data file has."""
+        nested: Parents = {}
+        if xml := self.options.label_xml or xml_beside(self.path):
+            with suppress(DataError):  # It was needed, and refused, only if it chose the labels.
+                nested = read_label_xml(xml)
+        found = zip(nested, match_names(labels, list(nested)), strict=True)
+        named = {name: labels[position] for name, position in found if position is not None}
+        parents: Parents = {label: [] for label in labels}
+        for name, label in named.items():
+            parents[label] = [named[parent] for parent in nested[name] if parent in named]
+        return parents if any(parents.values()) else None

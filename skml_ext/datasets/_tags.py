@@ -1,95 +1,225 @@
-"""Turn one column of delimited tags into a label per tag."""
+"""Turn one column of tags into a label per tag."""
 
-from collections.abc import Sequence
+import re
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._core.types import Array
-from skml_ext.datasets._files import file_error, quoted
-from skml_ext.datasets._flags import flag_value
-from skml_ext.datasets._labels import as_label_array, first_line_with
-from skml_ext.datasets._numbers import resembles_number
-from skml_ext.datasets._table import Table
-from skml_ext.datasets._words import merge_spellings
-from skml_ext.datasets.formats._csv_columns import MISSING
+from skml_ext._core.memory import require_memory
+from skml_ext._core.types import Matrix
+from skml_ext.datasets._contents import Contents
+from skml_ext.datasets._labels import label_value
+from skml_ext.preprocessing.table._columns import Values
+from skml_ext.preprocessing.table._kinds import are_few
+from skml_ext.preprocessing.table._lists import (
+    Cell,
+    UnclearList,
+    bracketed_items,
+    is_bracketed,
+    literal_items,
+    split,
+)
+from skml_ext.preprocessing.table._numbers import parse_amount
+from skml_ext.preprocessing.table._problems import DataError, quoted
+from skml_ext.preprocessing.table._words import MISSING, merge_spellings
+
+_Tags = dict[Cell, tuple[str, ...]]
 
 _SEPARATORS = "|;,\n"
-_BRACKETS = ("[]", "{}", "()")
+# These occur inside names too, so they are never taken for the separator unasked.
+_SUSPECTS = "/+&#@:>\\\t·、，；"
+_OPENS_A_LIST = re.compile(r"""[\[{]\s*['"{\[]|\[[\d., ]+$|<[^<>]+><""")
+_SCORE = re.compile(r"-?[01]?\.\d+|[01]|-1")
 
 
-def _cells(tables: Sequence[Table]) -> list[str]:
-    return [cell for table in tables for cell in table.labels[0].categories or ()]
-
-
-def hold_tags(tables: Sequence[Table], separator: str | None) -> bool:
+def hold_tags(parts: Sequence[Contents], separator: str | None) -> bool:
     """False for a lone label with a typo, or a feature asked for by mistake: both are errors."""
-    if not all(table.may_hold_tags for table in tables):
+    if parts[0].tag_names is not None:
+        return True
+    columns = [column for part in parts for column in part.labels.columns]
+    if len(columns) > len(parts) or any(c.declared in ("category", "date") for c in columns):
         if separator is not None:
-            raise ValueError("tag_separator needs a CSV file with exactly one label column.")
+            cause = "tag_separator needs exactly one label column, which holds text."
+            raise DataError(cause, ["tag_separator"])
         return False
-    if separator is not None:
-        return True
-    cells = [cell for cell in _cells(tables) if cell not in MISSING]
-    n_flags = sum(flag_value(cell) is not None for cell in cells)
-    if n_flags == len(cells):
-        return False
+    cells = [cell for column in columns for cell in column.values or () if cell not in MISSING]
     # 1,5 can be a number, unlike 1,5,7 and 1|5.
-    if any("|" in cell or ";" in cell or cell.count(",") > 1 or cell[0] == "[" for cell in cells):
+    if separator or any(
+        is_bracketed(cell) or "|" in cell or ";" in cell or cell.count(",") > 1 for cell in cells
+    ):
         return True
-    has_flags = n_flags > 1 or 2 * n_flags >= len(cells)
-    return not has_flags and not all(map(resembles_number, cells))
+    words = [str(cell) for cell in cells]
+    n_flags = sum(label_value(word, columns[0].name) is not None for word in words)
+    if (n_flags > 1 and len(words) < 10) or 2 * n_flags >= len(words):
+        return False
+    return not all(parse_amount(word, ".") or parse_amount(word, ",") for word in words)
 
 
-def decode_tags(tables: Sequence[Table], separator: str | None) -> tuple[list[Array], list[str]]:
-    """y for each table, and the tags of all of them in alphabetical order."""
-    separator = separator or _find_separator(tables)
-    tags = {cell: _split(cell, separator) for cell in _cells(tables)}
-    spellings = merge_spellings(tag for found in tags.values() for tag in found)
+def decode_tags(parts: Sequence[Contents], separator: str | None) -> tuple[list[Matrix], list[str]]:
+    """A sparse y for each file, and the tags of all of them."""
+    column = _TagColumn(parts)
+    tags = column.parse(separator)
+    found = {tag for items in tags.values() for tag in items}
+    if parts[0].tag_names is not None:
+        spellings = {name: name for part in parts for name in part.tag_names or ()}
+    elif width := column.indicator_width(tags):
+        spellings = {str(i): f"{column.name}_{i}" for i in range(width)}
+        tags = {
+            cell: tuple(str(i) for i, item in enumerate(items) if label_value(item) == 1)
+            for cell, items in tags.items()
+        }
+    else:
+        spellings = merge_spellings(found)
     index = {name: i for i, name in enumerate(dict.fromkeys(spellings.values()))}
-    if not index:
-        raise file_error(tables[0].path, f"column {quoted(tables[0].labels[0].name)} has no tags.")
-    ys = []
-    for table in tables:
-        column = table.labels[0]
-        cells = column.categories or ()
-        if unknown := [cell for cell in cells if cell in MISSING]:
-            raise file_error(
-                table.path,
-                f"the tags in {quoted(column.name)} are missing ({unknown[0]}). Leave the cell "
-                "empty if the row has none, or drop the row.",
-                first_line_with(table, column, unknown[0]),
-            )
-        label_sets = sp.lil_matrix((len(cells) + 1, len(index)), dtype=bool)
-        for row, cell in enumerate(cells):
-            for tag in tags[cell]:
-                label_sets[row, index[spellings[tag]]] = True
-        codes = np.nan_to_num(table.cells[:, column.position], nan=len(cells)).astype(int)
-        ys.append(as_label_array(label_sets.tocsr()[codes]))
+    if not index and not any(part.errors for part in parts):
+        parts[0].problems().add(f"column {quoted(column.name)} has no tags.")
+    label_sets = {
+        cell: sorted({index[spellings[tag]] for tag in items}) for cell, items in tags.items()
+    }
+    # Where "no tags" is written as [], a blank says something else.
+    blank_is_unknown = parts[0].tag_names is not None or any(
+        is_bracketed(cell) and not items for cell, items in tags.items()
+    )
+    ys = [
+        _matrix(part, values, label_sets, len(index), blank_is_unknown)
+        for part, values in zip(parts, column.values, strict=True)
+    ]
     return ys, list(index)
 
 
-def _find_separator(tables: Sequence[Table]) -> str:
-    cells = _cells(tables)
-    found = [mark for mark in _SEPARATORS if any(mark in cell for cell in cells)]
-    if len(found) == 1:
-        return found[0]
-    if not found and not any(" " in cell and not _is_list(cell) for cell in cells):
-        return _SEPARATORS[0]
-    doubt = f"contain {quoted(*found)}" if found else "contain spaces, but no comma, semicolon or |"
-    raise file_error(
-        tables[0].path,
-        f"the tags in {quoted(tables[0].labels[0].name)} {doubt}. Say what separates them, such "
-        f"as tag_separator={(found or [' '])[0]!r}.",
-    )
+def _matrix(
+    part: Contents,
+    values: Values,
+    label_sets: Mapping[Cell, list[int]],
+    n_labels: int,
+    blank_is_unknown: bool,
+) -> Matrix:
+    sets = [label_sets.get(cell, []) for cell in values.distinct]
+    is_unknown = [cell in MISSING for cell in values.distinct] + [blank_is_unknown]
+    codes = np.where(np.array(is_unknown)[values.codes], len(sets) + 1, values.codes)
+    if (unknown := np.flatnonzero(codes > len(sets))).size:
+        what = f"Marking all {n_labels:,} labels of {unknown.size:,} rows as unknown"
+        require_memory(24 * n_labels * unknown.size, what, "Drop the rows that have no tags yet.")
+        if part.tag_names is None:
+            part.problems().warn(
+                f"the tags of {unknown.size:,} of {len(codes):,} rows are missing, so all their "
+                "labels are unknown.",
+                unknown[0],
+            )
+    sets += [[], list(range(n_labels))]
+    starts = np.cumsum([0, *map(len, sets)])
+    entries = np.where(np.arange(starts[-1]) < starts[-2], 1, np.nan)
+    columns = np.fromiter((label for labels in sets for label in labels), int, starts[-1])
+    by_value = sp.csr_matrix((entries, columns, starts), shape=(len(sets), n_labels))
+    return by_value[np.where(codes < 0, len(sets) - 2, codes)]
 
 
-def _is_list(cell: str) -> bool:
-    """pandas and databases write a list of tags as ['a', 'b'] or {a,b}."""
-    return cell[0] + cell[-1] in _BRACKETS
+class _TagColumn:
+    """The distinct cells of the tag column in all the files, which are parsed by one rule."""
+
+    def __init__(self, parts: Sequence[Contents]) -> None:
+        self._parts, self.name = parts, parts[0].labels.names[0]
+        self.values = [part.labels.values(part.labels.columns[0]) for part in parts]
+
+    def parse(self, separator: str | None) -> _Tags:
+        cells = dict.fromkeys(c for values in self.values for c in values.distinct)
+        tags: _Tags = {}
+        plain = []
+        for cell in (cell for cell in cells if cell not in MISSING):
+            try:
+                if (items := literal_items(cell)) is not None:
+                    tags[cell] = items
+                elif _OPENS_A_LIST.match(str(cell)) and not is_bracketed(cell):
+                    raise UnclearList("it is not closed")
+                else:
+                    plain.append(str(cell))
+            except UnclearList as error:
+                self._refuse_list(cell, error)
+        # [deleted] among plain tags is a name.
+        bracketed = [cell for cell in plain if is_bracketed(cell) and not _joins_names(cell)]
+        if bracketed and (len(tags) + len(bracketed)) * 2 > len(tags) + len(plain):
+            for cell in bracketed:
+                try:
+                    tags[cell] = bracketed_items(cell, separator)
+                except UnclearList as error:
+                    self._refuse_list(cell, error)
+            plain = sorted(set(plain).difference(bracketed))
+        marks = [separator] if separator else self._find_separators(plain, bool(tags))
+        for cell in plain:
+            joined = cell.replace(marks[1], marks[0]) if len(marks) > 1 else cell
+            tags[cell] = split(joined, marks[0])
+        return tags
+
+    def _find_separators(self, cells: Sequence[str], among_lists: bool) -> list[str]:
+        counts = Counter(mark for cell in cells for mark in _SEPARATORS if mark in cell)
+        found = [mark for mark, _ in counts.most_common()]
+        if len(found) == 2 and len(cells) > 20 and are_few(counts[found[1]], counts[found[0]]):
+            # A rare second mark is a slip if it parts known tags, and else belongs to a name.
+            tags = {tag for cell in cells for tag in split(cell, found[0])}
+            slips = {tags.issuperset(split(tag, found[1])) for tag in tags if found[1] in tag}
+            if len(slips) == 1:
+                return found if slips.pop() else found[:1]
+        if len(found) > 1:
+            doubt = f"contain {quoted(*found)}"
+        elif found or among_lists:
+            return found or ["|"]
+        elif found := [mark for mark in _SUSPECTS if _are_made_of_each_other(cells, mark)]:
+            doubt = f"seem to be joined by {quoted(found[0])}"
+        elif any(" " in cell for cell in cells):
+            found, doubt = [" "], "contain spaces, but no comma, semicolon or |"
+        else:
+            return ["|"]
+        self._refuse(
+            next(cell for cell in cells if found[-1] in cell),
+            f"the tags in {quoted(self.name)} {doubt}. Say what separates them, such as "
+            f"tag_separator={found[0]!r}; or tag_separator='|' if each cell is one tag.",
+            "tag_separator",
+        )
+        return found[:1]
+
+    def indicator_width(self, tags: _Tags) -> int:
+        """The length of the lists, if they are of one length and hold only 0 and 1; else 0."""
+        items = {item for items in tags.values() for item in items}
+        lengths = Counter(len(items) for items in tags.values())
+        if max(lengths, default=0) < 2:
+            return 0
+        are_flags = all(
+            label_value(item) in (0, 1, -1) and item not in "ftnyFTNY" for item in items
+        )
+        if are_flags and len(lengths) == 1 and not {"0", "-1"} <= items:
+            return next(iter(lengths))
+        # Tags numbered 0 and 1 would not repeat within a row.
+        repeats = any(len(set(items)) < len(items) > 2 for items in tags.values())
+        are_scores = len(lengths) == 1 and all(map(_SCORE.fullmatch, items))
+        if are_scores or (are_flags and repeats):
+            usual = lengths.most_common(1)[0][0]
+            cell = next((cell for cell in tags if len(tags[cell]) != usual), next(iter(tags)))
+            self._refuse(
+                cell,
+                f"{quoted(cell)} in {quoted(self.name)} is neither a list of tags, nor one of "
+                "lists of one length that hold only 0 and 1.",
+            )
+        return 0
+
+    def _refuse_list(self, cell: Cell, error: UnclearList) -> None:
+        self._refuse(cell, f"cannot read the tags in {quoted(cell)}: {error}.")
+
+    def _refuse(self, cell: Cell, cause: str, *options: str) -> None:
+        for part, values in zip(self._parts, self.values, strict=True):
+            if cell in values.distinct:
+                return part.problems().add(cause, values.first_row(cell), *options)
+        return None
 
 
-def _split(cell: str, separator: str) -> list[str]:
-    is_list = _is_list(cell)
-    tags = [tag.strip() for tag in (cell[1:-1] if is_list else cell).split(separator)]
-    return [tag.strip("'\"") if is_list else tag for tag in tags if tag]
+def _joins_names(cell: str) -> bool:
+    """Whether the brackets belong to the first and the last tag, as in [a]|[b]."""
+    return cell[0] != "<" and cell[-1] in cell[1:-1]
+
+
+def _are_made_of_each_other(cells: Sequence[str], mark: str) -> bool:
+    lists = [split(cell, mark) for cell in cells]
+    seen = Counter(piece for pieces in lists for piece in set(pieces))
+    pieces = [piece for pieces in lists if len(pieces) > 1 for piece in pieces]
+    return 2 * sum(seen[piece] > 1 for piece in pieces) > len(pieces)

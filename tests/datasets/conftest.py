@@ -22,10 +22,11 @@ def check():
 
     def check(dataset, X, y):
         assert dataset.X.dtype == np.float64
-        assert dataset.y.dtype == np.int64
+        has_unknowns = any(None in row for row in y)
+        assert dataset.y.dtype == (np.float64 if has_unknowns else np.int64)
         dense = dataset.X.toarray() if sp.issparse(dataset.X) else dataset.X
         np.testing.assert_array_equal(dense, np.array(X, dtype=float), strict=True)
-        assert dataset.y.tolist() == y
+        np.testing.assert_array_equal(dataset.y.astype(float), np.array(y, float), strict=True)
         assert (len(dataset.feature_names), len(dataset.label_names)) == (len(X[0]), len(y[0]))
 
     return check

@@ -1,7 +1,5 @@
 import json
-import sys
 import tracemalloc
-import types
 from pathlib import Path
 
 import pytest
@@ -50,6 +48,8 @@ def test_cases(case, check):
         ",,,\n% it's a comment\n1.5,2,1,0% isn't it",
         "1.5,2,1,0,{1}",
         "{0 1.5,1 2,2 1}, {1.0}",
+        "{0 1.5,1 2,2 1,}",
+        "{0 1.5, 1 2, 2 1, },",
         "{ 2 1, 0\t1.5 ,1 '2', 3 0 } % unordered",
     ],
 )
@@ -153,19 +153,21 @@ def test_a_nominal_identifier_gives_the_same_columns_whatever_the_rows(load):
         (arff("{0 1,1 2"), "line 7: cannot read"),
         (arff("{0 1,0 2}"), "line 7: .*same index twice"),
         (arff("1,'2,1,0"), "line 7: .*quotes"),
-        (arff("1,2,1,0,{0.5}"), "line 7: .*instance weight 0.5"),
-        (arff("{0 1},{2}"), "line 7: .*instance weight 2"),
-        (arff("{}\n{3 ?}"), "line 8: label 'l2' is missing"),
-        (arff("1,2,1,"), "line 7: label 'l2' is missing"),
+        (arff("1,2,1,0,{-1}"), "line 7: .*not an instance weight"),
+        (arff("{0 1},{nan}"), "line 7: .*not an instance weight"),
+        (arff("1,2,1,"), "line 7: expected 4 values.*found 3"),
+        (arff("1,,1,0"), "line 7: a value is empty"),
+        (arff("1, ,2,1,0"), "line 7: a value is empty"),
+        (arff(",2,1,0"), "line 7: a value is empty"),
+        (arff("{0 1,,2 1}"), "line 7: a value is empty"),
         (arff("1,2,1,0", l1="l1 {0,1,2}"), "label 'l1' has the value '2'"),
         (arff("1,2,x,0", l1="l1 string"), "line 4: label 'l1' is a string"),
-        (arff("2024,2,1,0", a="a date"), "line 7: '2024' does not fit the date format of 'a'"),
+        (arff("2024,2,1,0", a="a date"), "line 7: 'a' has the value '2024'.*date format"),
         (arff("24,2,1,0", a="a date yy"), "line 2: the date format 'yy'"),
         (arff("1,2,1,0", b="b relational"), "line 3: .*'b' has the type 'relational'"),
         (arff("1,2,1,0", b="leaf size numeric"), "line 3: .*name with spaces needs quotes"),
         (arff("1,2,1,0", b="b"), "line 3: @attribute needs a name and a type"),
         (arff("1,2,1,0", b="b {" + "v," * 100), "line 3: the values of 'b'"),
-        (arff("1,2,1,0", b="b {'\\d',e}"), "'b' on line 3"),
         (arff("1,2,1,0", b="a numeric"), "line 3: .*'a' was already declared on line 2"),
         (arff("{}").replace("@attribute a", "attribute a"), "line 2: expected @attribute"),
         (arff("1,2,1,0").replace("@data\n", ""), "line 6: expected @attribute or @data"),
@@ -198,13 +200,6 @@ def test_truncated_gzip(write):
     path.write_bytes(path.read_bytes()[:-10])
     with pytest.raises(ValueError, match="not a complete gzip"):
         load_arff(path, label_count=2)
-
-
-@pytest.mark.parametrize("shadow", [types.ModuleType("arff"), None])
-def test_the_other_arff_package_is_explained(load, monkeypatch, shadow):
-    monkeypatch.setitem(sys.modules, "arff", shadow)
-    with pytest.raises(ImportError, match=r"pip uninstall -y arff.*liac-arff"):
-        load(arff("1,2,1,0"))
 
 
 def wide(n_columns, n_rows, kind):

@@ -86,11 +86,6 @@ def test_an_ambiguous_number_needs_decimal(load, text):
     [
         "1 2 oops",
         "1 many many",
-        "$5 $6 $5",
-        "5% 6% 5%",
-        "5kg 6kg 5kg",
-        "1/2/2024 1/3/2024",
-        "5-Jan-24",
     ],
 )
 def test_numbers_become_categories_only_when_asked(load, cells):
@@ -147,7 +142,7 @@ def test_numbered_tags_keep_their_spelling(load):
 @pytest.mark.parametrize(
     ("text", "label_count", "message"),
     [
-        ("Title\n\na,k,l\n1,1,0\n\n2,,1\n", 2, "line 6: label 'k' is missing"),
+        ("Title\n\na,k,l\n1,1,0\n\n2,5,1\n", 2, "line 6: label 'k' has the value 5"),
         ('a,k,l\n"two\nlines",1,0\nx,maybe,1\n', 2, "line 4: label 'k' has the value 'maybe'"),
         ("a,height,l\n1,2.7,0\n", 2, "line 2: label 'height' has the value 2.7"),
         ("a,height\n1,2.7\n", 1, "line 2: label 'height' has the value '2.7'"),
@@ -161,7 +156,6 @@ def test_numbered_tags_keep_their_spelling(load):
         ("a,,k,l\n1,2,1,0\n", 2, "line 1: column 2 has values, but no name"),
         ("a,tags\n1,x|y\n2,x;y\n3,z\n", 1, "tag_separator="),
         ("a,tags\n1,x y\n2,z\n", 1, "tag_separator=' '"),
-        ("a,tags\n1,x|y\n2,?\n", 1, "line 3: the tags in 'tags' are missing"),
         ("id,a,tags\ng,1,x\nh,2,y\nTotal,3,\n", 1, "line 4: the last row, 'Total'"),
         ("a,k,l\n1,1,0\n", None, "label_count"),
         ("a k l\n1 1 0\n", 2, "pass separator"),

@@ -23,6 +23,7 @@ def test_figures_worked_out_by_hand(container):
         empty_labels=["m"],
         n_empty_rows=1,
         n_missing_values=2,
+        missing_by_column={"a": 1, "b": 1},
         is_sparse=container is sp.csr_matrix,
     )
 

@@ -19,8 +19,8 @@ def test_the_suffix_picks_the_reader(write, check, name, text):
 def test_unknown_sources(write):
     with pytest.raises(FileNotFoundError, match=r"no file yeest.*yeast"):
         load("yeest")
-    with pytest.raises(ValueError, match=r"f\.xlsx: expected a file ending in \.arff"):
-        load(write("f.xlsx", ""))
+    with pytest.raises(ValueError, match=r"f\.docx: expected a file ending in \.arff"):
+        load(write("f.docx", ""))
 
 
 def test_a_name_twice_is_its_split(write):
@@ -29,17 +29,17 @@ def test_a_name_twice_is_its_split(write):
         load_pair("yeast", write("f.csv", ""))
 
 
-def test_a_csv_pair_shares_columns_categories_and_tags(write, check):
+def test_a_csv_pair_has_the_training_files_columns_and_the_tags_of_both(write, check):
     train, test = load_pair(
         write("train.csv", "a,colour,sex,tags\n0.5,red,f,x|y\n2,green,m,x\n"),
         write("test.csv", "Tags;sex;colour;A\nz;;RED;1,5\ny;;blue;\n"),
         label_count=1,
     )
     assert train[2:] == test[2:]
-    assert train.feature_names == ["a", "colour=blue", "colour=green", "colour=red", "sex=m"]
+    assert train.feature_names == ["a", "colour=red", "sex=m"]
     assert train.label_names == ["x", "y", "z"]
-    check(train, [[0.5, 0, 0, 1, 0], [2, 0, 1, 0, 1]], [[1, 1, 0], [1, 0, 0]])
-    check(test, [[1.5, 0, 0, 1, None], [None, 1, 0, 0, None]], [[0, 0, 1], [0, 1, 0]])
+    check(train, [[0.5, 1, 0], [2, 0, 1]], [[1, 1, 0], [1, 0, 0]])
+    check(test, [[1.5, 1, None], [None, 0, None]], [[0, 0, 1], [0, 1, 0]])
 
 
 def test_an_arff_pair_that_declares_values_in_another_order(write, check):
@@ -57,7 +57,7 @@ def test_an_arff_pair_that_declares_values_in_another_order(write, check):
     [
         ("a,k,l\n1,0,1\n", "column 'b' of .*train.csv is not in this file"),
         ("a,b,c,k,l\n1,2,3,0,1\n", "column 'c' is not in"),
-        ("a,b,k,l\n1,big,0,1\n", "column 'b' holds numbers here, but categories"),
+        ("a,b,k,l\n1,big,0,1\n", "column 'b' holds categories here, but numbers"),
         ("a,b,k,m\n1,2,0,1\n", "label 'l' is not among"),
     ],
 )
@@ -66,7 +66,7 @@ def test_a_real_mismatch_names_the_column(write, text, message):
         load_pair(write("train.csv", "a,b,k,l\n1,2,0,1\n"), write("test.csv", text), label_count=2)
 
 
-def test_the_import_needs_neither_pandas_nor_pooch():
-    code = "import sys; sys.modules.update(pandas=None, pooch=None); import skml_ext.datasets"
+def test_the_import_needs_no_optional_package():
+    code = "import sys; sys.modules.update(openpyxl=None, pooch=None); import skml_ext.datasets"
     result = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True)
     assert result.returncode == 0, result.stderr

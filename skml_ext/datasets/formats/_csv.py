@@ -1,180 +1,252 @@
-"""Read a CSV file into a table, through pandas."""
+"""Read CSV and TSV as people and spreadsheets save them."""
 
 import csv
-import warnings
-from collections import Counter, deque
+from collections import Counter
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from functools import partial
+from io import StringIO
 from itertools import islice
-from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from skml_ext.datasets._files import file_error, open_text, quoted, warn_about
-from skml_ext.datasets._flags import flag_value
-from skml_ext.datasets._numbers import decimal_mark, parse_number
-from skml_ext.datasets._selection import Selection, find_columns
-from skml_ext.datasets._table import Table
-from skml_ext.datasets.formats._csv_columns import MISSING, ColumnReader
-from skml_ext.datasets.formats._csv_layout import Record, find_layout, records
+from skml_ext.datasets._contents import MOST_ERRORS, VALUES_IN_A_PART, Contents, by_role
+from skml_ext.datasets._files import check_size, file_error, open_text, require_room, warn_about
+from skml_ext.datasets._selection import Request, Roles
+from skml_ext.datasets.formats._csv_body import Block, Body, Opener
+from skml_ext.datasets.formats._csv_layout import Record, find_layout
+from skml_ext.datasets.formats._csv_types import NumberSurvey
+from skml_ext.preprocessing.table._columns import Column, Values
+from skml_ext.preprocessing.table._flags import flag_value
+from skml_ext.preprocessing.table._numbers import decimal_mark, parse_number
+from skml_ext.preprocessing.table._problems import DataError, joined, quoted
+from skml_ext.preprocessing.table._words import MISSING
 
 _TOTALS = ("total", "totals", "grand total", "sum")
+_CHARACTERS_IN_A_BLOCK = 2**23
+# No number has this, so pandas leaves any with a mark as text.
+_NO_DECIMAL = "\x01"
+_BYTES_PER_TEXT = 200
+_LINES_FOR_MORE_PROBLEMS = 100_000
 
 
-@dataclass(frozen=True)
-class CsvOptions:
-    """What the caller said about how the file is written."""
-
-    separator: str | None
-    decimal: str | None
-    header: bool | None
-    categorical: list[str]
-
-    def __post_init__(self) -> None:
-        if self.separator is not None and len(self.separator) != 1:
-            raise ValueError(f"separator must be one character, not {self.separator!r}.")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"decimal must be '.' or ',', not {self.decimal!r}.")
-        if self.header is not None and not isinstance(self.header, bool):
-            raise ValueError(f"header must be True, False or None, not {self.header!r}.")
+def read_csv(request: Request) -> Iterator[Contents]:
+    separators = (request.options.separator or ",;\t|").encode()[:4]
+    check_size(request.path, separators, whole=request.chunk_rows is None)
+    yield from _read(request, partial(open_text, request.path, request.options.encoding))
 
 
-@dataclass(frozen=True)
-class _Body:
-    """The part of a file below its header."""
-
-    path: Path
-    encoding: str
-    separator: str
-    lines_before: int
-
-    def frame(self, width: int, **options: Any) -> Any:
-        """One row per record, blank ones too, so that a row's line can be found again."""
-        import pandas as pd
-
-        with open_text(self.path, self.encoding) as file, warnings.catch_warnings():
-            warnings.simplefilter("error", pd.errors.ParserWarning)
-            deque(islice(file, self.lines_before), maxlen=0)
-            try:
-                return pd.read_csv(
-                    file,
-                    sep=self.separator,
-                    names=range(width),
-                    index_col=False,
-                    skipinitialspace=True,
-                    skip_blank_lines=False,
-                    keep_default_na=False,
-                    low_memory=False,  # Else each chunk of a column gets its own type.
-                    **options,
-                )
-            except (pd.errors.ParserError, pd.errors.ParserWarning) as error:
-                raise csv.Error(str(error).strip()) from error
-
-    def records(self) -> Iterator[Record]:
-        with open_text(self.path, self.encoding) as file:
-            body = islice(file, self.lines_before, None)
-            yield from records(body, self.separator, self.lines_before)
-
-    def line_of_record(self, index: int) -> int:
-        return next(islice(self.records(), int(index), None)).line
-
-    def refuse_ragged_rows(self, n_named: int, width: int) -> None:
-        """pandas pads a short row with missing values, which would hide a shifted column."""
-        for line, last_line, cells in self.records():
-            if not n_named <= len(cells) <= width or any(map(str.strip, cells[n_named:])):
-                if not any(map(str.strip, cells)):
-                    continue
-                cause = f"expected {n_named} values, as in the header, but found {len(cells)}."
-                if last_line > line:
-                    cause += " A quote on this line may not be closed."
-                elif len(cells) > n_named:
-                    cause += f" A value that contains {self.separator!r} needs double quotes."
-                raise file_error(self.path, cause, line)
+def read_csv_text(request: Request, text: str) -> Iterator[Contents]:
+    yield from _read(request, partial(StringIO, text, newline=None))
 
 
-def read_csv(path: Path, selection: Selection, encoding: str, options: CsvOptions) -> Table:
+def _read(request: Request, opener: Opener) -> Iterator[Contents]:
+    sheet = _Sheet(request, opener)
     try:
-        return _read(path, selection, encoding, options)
+        yield from sheet.contents()
+        return
     except csv.Error as error:
-        raise file_error(path, f"this cannot be read as CSV ({error}). Check its quotes.") from None
-
-
-def _read(path: Path, selection: Selection, encoding: str, options: CsvOptions) -> Table:
-    separator, sample = find_layout(path, encoding, options.separator)
-    first = sample[0]
-    if options.header is False:
-        names = [f"column{i}" for i in range(1, len(first.cells) + 1)]
-        body = _Body(path, encoding, separator, first.line - 1)
-    else:
-        if options.header is None and selection.labels is None:
-            _refuse_missing_header(path, sample)
-        names, sample = [cell.strip() for cell in first.cells], sample[1:]
-        body = _Body(path, encoding, separator, first.last_line)
-    if not sample:
-        raise file_error(path, "there are no rows below the header.", first.line)
-    labels, features, categorical = _roles(path, names, first.line, selection, options)
-
-    numeric = [position for position in features if position not in categorical]
-    decimal = options.decimal or decimal_mark(
-        row.cells[position] for row in sample for position in numeric if position < len(row.cells)
-    )
-    width = max(len(names), *(len(row.cells) for row in sample))
-    n_named = max(position for position, name in enumerate(names) if name) + 1
-    # Where semicolons separate, 1.234 may well mean 1234: pandas must not decide that.
-    is_doubtful = decimal is None and separator == ";"
-    as_text = {*categorical, *(labels if len(labels) == 1 else ()), *(numeric * is_doubtful)}
+        faults = sheet.body.inspection.faults
+        cause = f"this cannot be read as CSV ({error}). Check its quotes."
+        errors = list(faults.values()) or [file_error(request.path, cause)]
+    if request.chunk_rows or not 0 < len(faults) <= MOST_ERRORS:
+        raise joined(errors)
+    # The other rows are read without these, so that their problems can be told at once.
+    with opener() as file:
+        lines = list(islice(file, _LINES_FOR_MORE_PROBLEMS))
+    for first, last in faults:
+        lines[first - 1 : last] = ["\n"] * len(lines[first - 1 : last])
     try:
-        frame = body.frame(
-            width,
-            decimal=decimal or ".",
-            dtype=dict.fromkeys(as_text, object) or None,
-            na_values=dict.fromkeys(range(width), MISSING) | dict.fromkeys(labels, ("",)),
+        [contents] = _Sheet(request, partial(StringIO, "".join(lines))).contents()
+    except (csv.Error, DataError):
+        raise joined(errors) from None
+    contents.errors[:0] = errors
+    yield contents
+
+
+class _Sheet:
+    """A file's header, what each column is for, and how its rows are to be read."""
+
+    def __init__(self, request: Request, opener: Opener) -> None:
+        self._request, path, options = request, request.path, request.options
+        with opener() as file:
+            separator, sample = find_layout(request, file)
+        first = sample[0]
+        if options.header is False:
+            names, lines_before = (
+                [f"column{i + 1}" for i in range(len(first.cells))],
+                first.line - 1,
+            )
+        else:
+            if options.header is None and options.labels is None and options.id is None:
+                _refuse_missing_header(request, sample)
+            names, lines_before = [cell.strip() for cell in first.cells], first.last_line
+            sample = sample[1:]
+        if not sample:
+            raise file_error(path, "there are no rows below the header.", first.line)
+        width = max(len(names), *(len(row.cells) for row in sample))
+        self._names = names[: max(p for p, name in enumerate(names) if name) + 1]
+        self._header_line = first.line
+        self.body = Body(path, opener, separator, lines_before, len(self._names), width)
+        self._roles = roles = _roles(request, self._names, first.line)
+        self._measures = [p for p in roles.features if p not in roles.categorical]
+        cells = {
+            p: [row.cells[p] for row in sample if p < len(row.cells)]
+            for p in range(len(self._names))
+        }
+        self._decimal = options.decimal or decimal_mark(c for p in self._measures for c in cells[p])
+        # Where semicolons separate, 1.234 may well mean 1234: pandas must not decide that.
+        self._is_strict = self._decimal is None and separator == ";"
+        may_be_numbers = {*self._measures, *(roles.labels if len(roles.labels) > 1 else ())}
+        self._as_text = {
+            p for p in cells if p not in may_be_numbers or not self._are_plain(cells[p][:10])
+        }
+        row_length = np.mean([sum(map(len, row.cells)) + 1 for row in sample])
+        self._block_rows = min(
+            request.chunk_rows or VALUES_IN_A_PART,
+            1 + int(min(VALUES_IN_A_PART / width, _CHARACTERS_IN_A_BLOCK / row_length)),
         )
-    except csv.Error:
-        body.refuse_ragged_rows(n_named, width)
-        raise
-    if frame[n_named - 1].isna().any() or frame.iloc[:, n_named:].notna().any(axis=None):
-        body.refuse_ragged_rows(n_named, width)
-    _leave_out_unnamed(path, frame, names[:n_named], first.line)
 
-    reader = ColumnReader(path, frame, names, body.line_of_record)
-    label_columns = [reader.label(position) for position in labels]
-    feature_columns = reader.features(features, categorical, decimal, strict=is_doubtful)
-    rows = np.flatnonzero(~np.isnan(reader.cells).all(axis=1))
-    if not rows.size:
-        raise file_error(path, "the rows below the header hold no values.", first.line)
-    if features:
-        _refuse_totals(body, frame[features[0]], rows[-1])
-    return Table(
-        path,
-        np.ascontiguousarray(reader.cells if rows.size == len(frame) else reader.cells[rows]),
-        feature_columns,
-        label_columns,
-        line_of_row=lambda row: body.line_of_record(rows[row]),
-        may_hold_tags=len(labels) == 1,
-    )
+    def _are_plain(self, cells: Sequence[str]) -> bool:
+        """A guess, which saves reading the file again."""
+        words = (cell.strip() for cell in cells)
+        return all(w in MISSING or parse_number(w, self._decimal or ".") is not None for w in words)
+
+    def _blocks(self) -> Iterator[Block]:
+        # In a label, a blank and a ? can mean different things.
+        as_written = self._as_text.union(self._roles.labels)
+        return self.body.blocks(
+            self._block_rows,
+            self._as_text,
+            decimal=self._decimal or (_NO_DECIMAL if self._is_strict else "."),
+            na_values={p: [""] if p in as_written else MISSING for p in range(self.body.width + 1)},
+        )
+
+    def contents(self) -> Iterator[Contents]:
+        survey, kept, last = self._survey()
+        if last < 0:
+            cause = "the rows below the header hold no values."
+            raise file_error(self._request.path, cause, self._header_line)
+        for block in [_joined(kept)] if kept else self._blocks():
+            if len((rows := block.take(self._is_row(block, last))).records):
+                yield self._contents(rows, survey)
+
+    def _survey(self) -> tuple[NumberSurvey, list[Block], int]:
+        """See all the rows. Gives the blocks too unless they are wanted in parts, and the last
+        record that holds anything."""
+        while True:
+            survey, kept, last = NumberSurvey(self._decimal, self._is_strict), [], -1
+            texts, n_bytes, filled = set(self._as_text), 0, np.zeros(len(self._names), bool)
+            for block in self._blocks():
+                texts.update(block.texts)
+                survey.observe(block, (p for p in self._measures if p in block.texts))
+                is_filled = ~np.isnan(block.cells)
+                filled |= is_filled.any(axis=0)
+                last = block.records[is_filled.any(axis=1)].max(initial=last)
+                if self._request.chunk_rows is None and texts == self._as_text:
+                    kept.append(block)
+                    n_bytes += 8 * block.cells.size + _BYTES_PER_TEXT * sum(
+                        map(len, block.texts.values())
+                    )
+                    require_room(
+                        self._request.path, 1.2 * n_bytes + 50 * VALUES_IN_A_PART * (len(kept) > 1)
+                    )
+            if texts == self._as_text:
+                self._leave_out_unnamed(filled)
+                return survey, kept, last
+            self._as_text = texts
+
+    def _leave_out_unnamed(self, is_filled: Sequence[bool]) -> None:
+        """pandas and R write row names in a first column without a name. Any other is a mistake."""
+        path, line = self._request.path, self._header_line
+        for position, name in enumerate(self._names):
+            if not name and is_filled[position]:
+                if position > 0:
+                    raise file_error(path, f"column {position + 1} has values, but no name.", line)
+                warn_about(
+                    path, "left out the first column: it has no name, like a row index.", line
+                )
+
+    def _is_row(self, block: Block, last: int) -> np.ndarray:
+        is_row = ~np.isnan(block.cells).all(axis=1)
+        if not is_row.all() and not self._roles.labels and self._roles.id is None:
+            # Only its place ties a prediction to its row, so a row without values stays.
+            is_lone = len(self._names) == 1
+            is_spacing = not is_lone and ~np.isin(block.records, [*self.body.inspection.blank_rows])
+            is_row |= (block.records < last) & ~np.array(is_spacing)
+        # Files that were joined end to end repeat their header.
+        named = [(p, name) for p, name in enumerate(self._names) if name]
+        if len(named) > 1 and all(name in block.texts.get(p, ()) for p, name in named):
+            is_row &= np.any(
+                [block.cells[:, p] != block.texts[p].index(n) for p, n in named], axis=0
+            )
+        return is_row
+
+    def _contents(self, block: Block, survey: NumberSurvey) -> Contents:
+        columns = [Column(name, position) for position, name in enumerate(self._names)]
+        labels, numbers = set(self._roles.labels), survey.numbers
+        for position in block.texts:
+            values = block.values(position)
+            if position in numbers:
+                mark = survey.decimal or "."
+                block.cells[:, position] = values.per_row(
+                    parse_number(str(w), mark) for w in values.distinct
+                )
+                continue
+            values = values.tidied(
+                () if position in labels or position == self._roles.id else MISSING
+            )
+            block.cells[:, position] = values.as_numbers()
+            columns[position] = Column(self._names[position], position, values.distinct)
+        contents = by_role(self._request, self._roles, block.cells, columns, survey.decimal)
+        contents.line_of_row = lambda row: self.body.line_of_record(block.records[row])
+        contents.has_blanks = True
+        for position, (word, record) in survey.doubts.items():
+            cause = (
+                f"{quoted(word)} in column {quoted(self._names[position])} could have a decimal "
+                "mark or a thousands mark. Pass decimal='.' or decimal=','."
+            )
+            line = self.body.line_of_record(record)
+            contents.errors.append(file_error(contents.path, cause, line, "decimal"))
+        if labels and not self._request.chunk_rows and columns[0].values and 0 not in labels:
+            _refuse_totals(contents, contents.features.values(columns[0]))
+        return contents
 
 
-def _roles(
-    path: Path, names: Sequence[str], line: int, selection: Selection, options: CsvOptions
-) -> tuple[list[int], list[int], set[int]]:
-    """The positions of the labels, of the features, and of those declared categorical."""
+def _joined(blocks: list[Block]) -> Block:
+    """One block. It empties the list as it goes, so that each part's memory can be freed."""
+    if len(blocks) == 1:
+        return blocks.pop()
+    records = np.concatenate([block.records for block in blocks])
+    cells = np.empty((len(records), blocks[0].cells.shape[1]))
+    indices: dict[int, dict[str, int]] = {position: {} for position in blocks[0].texts}
+    while blocks:
+        block = blocks.pop(0)
+        for position, index in indices.items():
+            codes = [index.setdefault(word, len(index)) for word in block.texts[position]]
+            block.cells[:, position] = block.values(position).per_row(codes)
+        cells[block.records[0] : block.records[-1] + 1] = block.cells
+    return Block(cells, {position: list(index) for position, index in indices.items()}, records)
+
+
+def _roles(request: Request, names: Sequence[str], line: int) -> Roles:
+    """Columns without a name have no role."""
     positions = [position for position, name in enumerate(names) if name]
     named = [names[position] for position in positions]
     if repeated := [name for name, count in Counter(named).items() if count > 1]:
-        raise file_error(path, f"the header names {quoted(*repeated)} more than once.", line)
-    labels = selection.label_positions(path, named)
-    others = selection.ignored_positions(path, named).union(labels)
-    categorical = find_columns(path, named, options.categorical, "categorical column")
-    return (
+        raise file_error(
+            request.path, f"the header names {quoted(*repeated)} more than once.", line
+        )
+    features, labels, id_at, categorical, parents = request.roles(named)
+    return Roles(
+        [positions[i] for i in features],
         [positions[i] for i in labels],
-        [position for i, position in enumerate(positions) if i not in others],
+        None if id_at is None else positions[id_at],
         {positions[i] for i in categorical},
+        parents,
     )
 
 
-def _refuse_missing_header(path: Path, sample: Sequence[Record]) -> None:
+def _refuse_missing_header(request: Request, sample: Sequence[Record]) -> None:
     """A first row with numbers or flags wherever the second has them is data, not names."""
 
     def is_value(cell: str) -> bool:
@@ -185,24 +257,17 @@ def _refuse_missing_header(path: Path, sample: Sequence[Record]) -> None:
     above = [top for top, below in pairs if is_value(below) and top.strip() not in MISSING]
     if above and all(map(is_value, above)):
         raise file_error(
-            path,
+            request.path,
             "this looks like data, not a header of column names. Pass header=False if there is "
             "no header, or header=True if these are the names.",
             sample[0].line,
+            "header",
         )
 
 
-def _leave_out_unnamed(path: Path, frame: Any, names: Sequence[str], line: int) -> None:
-    """pandas and R write row names in a first column without a name. Any other is a mistake."""
-    for position, name in enumerate(names):
-        if not name and frame[position].notna().any():
-            if position > 0:
-                raise file_error(path, f"column {position + 1} has values, but no name.", line)
-            warn_about(path, "left out the first column: it has no name, like a row index.", line)
-
-
-def _refuse_totals(body: _Body, first_column: Any, last_row: int) -> None:
-    word = first_column[last_row]
-    if str(word).strip(" :").lower() in _TOTALS and (first_column == word).sum() == 1:
+def _refuse_totals(contents: Contents, first_column: Values) -> None:
+    code = first_column.codes[-1]
+    word = str(first_column.distinct[code]) if code >= 0 else ""
+    if word.strip(" :").lower() in _TOTALS and first_column.counts[code] == 1:
         cause = f"the last row, {quoted(word)}, seems to sum up the others. Remove it."
-        raise file_error(body.path, cause, body.line_of_record(last_row))
+        contents.problems().add(cause, len(first_column.codes) - 1)

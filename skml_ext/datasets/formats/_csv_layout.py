@@ -4,13 +4,15 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from pathlib import Path
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
-from skml_ext.datasets._files import file_error, open_text
+from skml_ext.datasets._files import file_error
+from skml_ext.datasets._selection import Request
 
 # In order of preference: commas also occur in names and as decimal marks.
 _SEPARATORS = "\t;|,"
+NO_SEPARATOR = "\x1f"
+_LONGEST_CELL = 2**31 - 1
 _SAMPLE_LINES = 100
 _SAMPLE_CHARACTERS = 2**16
 
@@ -35,38 +37,54 @@ class Layout(NamedTuple):
 
 
 def records(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Record]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
+    # The limit is the whole process's, and pandas, which reads the rows, has none.
+    csv.field_size_limit(_LONGEST_CELL)
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
     last_line = lines_before
     for cells in reader:
         line, last_line = last_line + 1, lines_before + reader.line_num
         yield Record(line, last_line, cells)
 
 
-def find_layout(path: Path, encoding: str, separator: str | None) -> Layout:
-    with open_text(path, encoding) as file:
-        lines = list(islice(file, _SAMPLE_LINES)) + file.readlines(_SAMPLE_CHARACTERS)
+def find_layout(request: Request, file: IO[str]) -> Layout:
+    lines = list(islice(file, _SAMPLE_LINES)) + file.readlines(_SAMPLE_CHARACTERS)
     if not any(map(str.strip, lines)):
-        raise file_error(path, "the file is empty.")
+        raise file_error(request.path, "the file is empty.")
     lines[0] = lines[0].lstrip("\ufeff")
-    present = [mark for mark in separator or _SEPARATORS if any(mark in line for line in lines)]
+    marks = request.options.separator or _SEPARATORS
+    present = [mark for mark in marks if any(mark in line for line in lines)]
     layouts = [Layout(mark, _sample(lines, mark)) for mark in present]
     best = max((layout for layout in layouts if layout.sample), key=_regularity, default=None)
+    options = request.options
+    if not (request.needs_labels or options.labels or options.label_count or options.id):
+        # New rows may be one column of texts, in which a comma here and there separates nothing.
+        rows = [row for row in records(lines, NO_SEPARATOR) if row.n_filled][:_SAMPLE_LINES]
+        if rows and (best is None or not _is_a_table(best, rows)):
+            return Layout(NO_SEPARATOR, rows)
     if best is None:
         raise file_error(
-            path,
+            request.path,
             "found no header with two or more columns. If they are not separated by commas, "
             "semicolons, tabs or |, pass separator.",
+            None,
+            "separator",
         )
     return best
 
 
+def _is_a_table(layout: Layout, whole_lines: Sequence[Record]) -> bool:
+    """Whether the first line is the header, or else nearly all the rows below a title fit."""
+    header, *rows = layout.sample
+    if header.line == whole_lines[0].line:
+        return True
+    n_above = sum(line.line < header.line for line in whole_lines)
+    return n_above <= len(rows) and _regularity(layout)[0] >= 0.9 * len(rows)
+
+
 def _sample(lines: Sequence[str], separator: str) -> list[Record]:
     """Skips titles, notes and comments, which fill fewer cells than a header does."""
-    try:
-        rows = [record for record in records(lines, separator) if any(record.cells)]
-    except csv.Error:  # Under the wrong separator, a long line is one oversized cell.
-        return []
-    rows = [row for row in rows if any(map(str.strip, row.cells))][:_SAMPLE_LINES]
+    filled = (row for row in records(lines, separator) if any(map(str.strip, row.cells)))
+    rows = list(islice(filled, _SAMPLE_LINES))
     widths = Counter(len(row.cells) for row in rows if len(row.cells) > 1)
     if not widths:
         return []

@@ -1,24 +1,28 @@
-"""Rewrite what Weka accepts into the narrower ARFF that liac-arff parses."""
+"""ARFF's words, as Weka reads them, and the header that they make up."""
 
 import re
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
-from skml_ext.datasets._files import file_error, quoted
+from skml_ext.datasets._files import file_error
+from skml_ext.preprocessing.table._problems import quoted
 
+# A bare ? is a missing value. This stands for the one in quotes, which is a question mark.
+QUESTION_MARK = "\0?"
+
+# Only ASCII spaces part words: a no-break space belongs to its word.
+_SPACES = " \t\r\n\f\v"
 _QUOTED = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _BEFORE_COMMENT = re.compile(rf"""(?:{_QUOTED}|[^%])*+""")
-_GAP = re.compile(rf"({_QUOTED})|\s*+,\s*+|\s+")
 _QUOTED_ONLY = re.compile(_QUOTED)
-_VALUE = rf"""(?:{_QUOTED}|[^\s,'"{{}}]++)"""
-_VALUE_LIST = re.compile(rf"{_VALUE}(?:,{_VALUE})*+")
-_DECLARATION = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*(\S.*)")
-_KEYWORD = re.compile(r"@(relation|attribute|data)\b\s*(.*)", re.IGNORECASE)
+_WORD = re.compile(rf"""({_QUOTED}|[^\s,'"{{}}][^\s,{{}}]*+)\s*+,?\s*+|(.)""", re.ASCII)
+_DECLARATION = re.compile(rf"({_QUOTED}|[^\s{{]++)\s*(\S.*)", re.ASCII)
+_KEYWORD = re.compile(r"@(relation|attribute|data)\b\s*(.*)", re.IGNORECASE | re.ASCII)
 _TYPE = re.compile(r"([a-z]*)\s*(.*)", re.IGNORECASE)
-_WEIGHT = re.compile(r"(?<=[\s,}])\{\s*([\d.eE+-]+)\s*\}$")
-_ESCAPE = re.compile(r"\\(.)")
-_ESCAPED = {"n": "\n", "r": "\r", "t": "\t"}
+_ESCAPE = re.compile(r"\\([0-3][0-7]{2}|[0-7]{1,2}|.)")
+_ESCAPED = dict(zip("abfnrtv", "\a\b\f\n\r\t\v", strict=True))
 
 # Java's date fields, in which Weka declares a format, as strptime's.
 _DATE_FIELD = re.compile(r"'([^']*)'|([A-Za-z])\2*|%")
@@ -31,11 +35,12 @@ _DEFAULT_DATE = "yyyy-MM-dd'T'HH:mm:ss"
 
 
 class Attribute(NamedTuple):
-    """`kind` is numeric, string, date or a list in braces. Only a date has a format."""
+    """`kind` is numeric, string, date, nominal or hierarchical. The last two list `values`."""
 
     name: str
     kind: str
     line: int
+    values: tuple[str, ...] = ()
     date_format: str = ""
 
 
@@ -44,8 +49,24 @@ def content_lines(file: Iterable[str]) -> Iterator[tuple[int, str]]:
     for number, line in enumerate(file, 1):
         if "%" in line and (content := _BEFORE_COMMENT.match(line)):
             line = content[0]
-        if line := line.lstrip("\ufeff").strip():
+        if line := line.strip(_SPACES):
             yield number, line
+
+
+def words(text: str) -> list[str]:
+    """The values in a row or a list, which commas, spaces or tabs separate."""
+    if not any(mark in text for mark in "'\" \t{}"):
+        found = text.rstrip(",").split(",")
+        if "" not in found:
+            return found
+    found = []
+    for word, stray in _WORD.findall(text.rstrip(_SPACES + ",").lstrip(_SPACES)):
+        if stray == ",":
+            raise ValueError("a value is empty. A missing value is written ?.")
+        if stray:
+            raise ValueError(f"cannot read {quoted(text)}. Check its quotes and braces.")
+        found.append(QUESTION_MARK if word in ("'?'", '"?"') else _unquote(word))
+    return found
 
 
 def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list[Attribute]]:
@@ -53,7 +74,7 @@ def read_header(path: Path, lines: Iterator[tuple[int, str]]) -> tuple[str, list
     relation = None
     attributes: dict[str, Attribute] = {}
     for number, line in lines:
-        keyword = _KEYWORD.fullmatch(line)
+        keyword = _KEYWORD.fullmatch(line.lstrip("\ufeff"))
         if keyword is None:
             # Anything above @relation is a title.
             if relation is not None or attributes or line.startswith("@"):
@@ -81,68 +102,43 @@ def _attribute(declaration: str, line: int) -> Attribute:
     if parts is None:
         raise ValueError(f"@attribute needs a name and a type, but has {quoted(declaration)}.")
     name, kind = _unquote(parts[1]), parts[2]
+    if kind == "{0,1}":
+        return Attribute(name, "nominal", line, ("0", "1"))
     if kind.startswith("{"):
-        values = _comma_separated(kind[1:-1].strip()).strip(",")
-        # liac-arff can take exponential time to reject a malformed list.
-        if not kind.endswith("}") or not _VALUE_LIST.fullmatch(values):
-            raise ValueError(f"the values of {quoted(name)} are not a list like {{a,b,'c d'}}.")
-        return Attribute(name, f"{{{values}}}", line)
+        return Attribute(name, "nominal", line, _values(name, kind[1:-1] * kind.endswith("}")))
     word, detail = _TYPE.findall(kind)[0]
     word = word.lower()
-    # Weka takes a range after a number's type, and does not round an integer as liac-arff does.
+    # Weka takes a range after a number's type, and does not round an integer.
     if word in ("numeric", "real", "integer") and detail[:1] in ("", "[", "("):
         return Attribute(name, "numeric", line)
-    if word == "string" and not detail:
+    if word in ("string", "key") and not detail:
         return Attribute(name, "string", line)
     if word == "date":
-        return Attribute(name, "date", line, _unquote(detail) or _DEFAULT_DATE)
+        return Attribute(name, "date", line, date_format=_unquote(detail) or _DEFAULT_DATE)
+    if word == "hierarchical":
+        return Attribute(name, "hierarchical", line, _values(name, detail) if detail else ())
     raise ValueError(
         f"attribute {quoted(name)} has the type {quoted(kind)}. The supported types are numeric, "
-        "real, integer, string, date and {a,b}. A name with spaces needs quotes."
+        "real, integer, string, date, hierarchical and {a,b}. A name with spaces needs quotes."
     )
 
 
+def _values(name: str, text: str) -> tuple[str, ...]:
+    with suppress(ValueError):
+        if values := words(text.lstrip(", ")):
+            return tuple(dict.fromkeys(values))
+    raise ValueError(f"the values of {quoted(name)} are not a list like {{a,b,'c d'}}.")
+
+
 def _unquote(text: str) -> str:
-    if not _QUOTED_ONLY.fullmatch(text):
+    if text[:1] not in "'\"" or not _QUOTED_ONLY.fullmatch(text):
         return text
-    return _ESCAPE.sub(lambda escape: _ESCAPED.get(escape[1], escape[1]), text[1:-1])
+    return _ESCAPE.sub(_unescape, text[1:-1])
 
 
-def _comma_separated(values: str) -> str:
-    """To Weka, a space or a tab separates values as a comma does."""
-    if " " in values and "'" not in values and '"' not in values:
-        values = values.replace(", ", ",")
-    if " " not in values and "\t" not in values:
-        return values
-    return _GAP.sub(lambda gap: gap[1] or ",", values)
-
-
-def tidy_row(line: str, width: int) -> str:
-    """A row as liac-arff takes it; empty if the line holds nothing but separators."""
-    if (
-        line[-1] == "}"
-        and (start := line.rfind("{")) > 0
-        and (weight := _WEIGHT.match(line, start))
-    ):
-        if float(weight[1]) != 1:
-            raise ValueError(
-                f"the row has the instance weight {weight[1]}, which would be lost. "
-                "Remove the weights, or repeat the rows."
-            )
-        line = line[:start].rstrip().removesuffix(",").rstrip()
-    if line.startswith("{"):
-        return line.rstrip(", \t")
-    line = _comma_separated(line)
-    if line.endswith(","):
-        values = line.rstrip(",")
-        return values and (values + "," * (width - count_values(values)))[: len(line)]
-    return line
-
-
-def count_values(row: str) -> int:
-    if "'" in row or '"' in row:
-        row = _QUOTED_ONLY.sub("", row)
-    return row.count(",") + 1
+def _unescape(escape: re.Match[str]) -> str:
+    code = escape[1]
+    return chr(int(code, 8)) if code[0] in "01234567" else _ESCAPED.get(code, code)
 
 
 def strptime_format(java_format: str) -> str | None:

@@ -1,0 +1,75 @@
+"""Read dates as people write them, without guessing whether the day or the month comes first."""
+
+import re
+from collections.abc import Iterable
+from datetime import UTC, datetime
+
+_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
+_MONTH = (
+    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
+    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
+)
+_WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_YEAR = r"(?P<year>\d{4}|\d\d)"
+_TIME = (
+    r"(?:(?:,? |T| at )(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?"
+    r" ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d:?\d\d))?)?"
+)
+_FORMS = [
+    re.compile(form + _TIME, re.IGNORECASE)
+    for form in (
+        rf"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d\.| ?\d\. ?\d{{4}}| \d)) ?(?P<second>\d\d?)"
+        rf"(?P=mark) ?{_YEAR}",
+        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
+        rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
+        rf"{_WEEKDAY}{_MONTH}[- ]{_DAY},?[- ]{_YEAR}",
+        rf"{_MONTH},?[- ](?P<year>\d{{4}})",
+    )
+]
+_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_LAST_YEAR_OF_2000S = 68  # As in POSIX.
+
+
+def seconds_since_1970(moment: datetime) -> float:
+    """Without a time zone a date is in UTC, the same on every machine."""
+    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
+
+
+def parse_date(text: str, day_first: bool) -> float | None:
+    """Seconds since 1970. `day_first` matters only to a date like 01/02/2024."""
+    if _ISO.match(text):
+        try:
+            return seconds_since_1970(datetime.fromisoformat(text))
+        except (ValueError, OverflowError):
+            pass
+    found = next(filter(None, (form.fullmatch(text) for form in _FORMS)), None)
+    if found is None:
+        return None
+    parts = found.groupdict()
+    if "first" in parts:
+        parts["day"], parts["month"] = (parts["first"], parts["second"])[:: 1 if day_first else -1]
+    year, month, hour = int(parts["year"]), parts["month"].casefold(), int(parts["hour"] or 0)
+    if len(parts["year"]) == 2:
+        year += 2000 if year <= _LAST_YEAR_OF_2000S else 1900
+    if parts["half"]:
+        hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
+    try:
+        number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+        day = f"{year:04}-{number:02}-{int(parts.get('day', 1)):02}"
+        time = f"{hour:02}{parts['minutes'] or ':00'}{parts['zone'] or ''}"
+        return seconds_since_1970(datetime.fromisoformat(f"{day}T{time}"))
+    except (ValueError, OverflowError):
+        return None
+
+
+def day_comes_first(texts: Iterable[str]) -> bool | None:
+    """What most of the telling dates say, such as 31/01/2024; None if the order is in doubt."""
+    votes, matters = 0, False
+    for found in filter(None, map(_FORMS[0].fullmatch, texts)):
+        first, second = int(found["first"]), int(found["second"])
+        # Nobody puts the month first between dots.
+        votes += (first > 12 or found["mark"] == ".") - (second > 12)
+        matters = matters or first != second
+    return None if matters and not votes else votes >= 0

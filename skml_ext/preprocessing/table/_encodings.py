@@ -1,0 +1,217 @@
+"""How one column becomes numbers. The readers and `TableEncoder` both encode with these."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Self
+
+import numpy as np
+import scipy.sparse as sp
+from sklearn.feature_extraction.text import CountVectorizer
+
+from skml_ext._core.state import stored
+from skml_ext._core.types import Array, Matrix
+from skml_ext.preprocessing.table._columns import Column, Columns, Values
+from skml_ext.preprocessing.table._dates import day_comes_first, parse_date
+from skml_ext.preprocessing.table._flags import flag_value, word_for_one
+from skml_ext.preprocessing.table._kinds import list_separator, usual_units
+from skml_ext.preprocessing.table._lists import (
+    Cell,
+    UnclearList,
+    bracketed_items,
+    is_bracketed,
+    literal_items,
+    split,
+)
+from skml_ext.preprocessing.table._numbers import (
+    decimal_mark,
+    number_text,
+    parse_amount,
+    parse_number,
+)
+from skml_ext.preprocessing.table._problems import Problems, quoted
+from skml_ext.preprocessing.table._words import is_no_number, merge_spellings, spelling_key
+
+
+@stored("table.Amounts")
+@dataclass
+class Amounts:
+    """A number for each unit in use, such as minutes and seasons; 0 in the other units."""
+
+    units: list[str]
+    decimal: str | None = None
+
+    @classmethod
+    def fit(cls, table: Columns, column: Column) -> Self:
+        if column.values is None:
+            return cls([""])
+        values = table.values(column)
+        words = [str(value) for value in values.distinct]
+        decimal = decimal_mark(words) or table.notation.decimal
+        counts: Counter[str] = Counter()
+        for word, count in zip(words, values.counts, strict=True):
+            if amount := parse_amount(word, decimal or "."):
+                counts[amount[1]] += int(count)
+        units = sorted(usual_units(counts))
+        # A bare number beside one unit is taken to have that unit.
+        return cls([unit for unit in units if unit or len(units) != 2] or [""], decimal)
+
+    def names(self, name: str) -> list[str]:
+        if len(self.units) == 1:
+            return [name]
+        return [f"{name} ({unit})" if unit else name for unit in self.units]
+
+    def encode(self, table: Columns, column: Column, problems: Problems) -> Array:
+        if column.values is None and len(self.units) == 1:
+            return table.numbers(column)[:, None]
+        values = table.values(column)
+        words = [str(value) for value in values.distinct]
+        decimal = decimal_mark(words) or table.notation.decimal or self.decimal or "."
+        place = {unit: i for i, unit in enumerate(self.units)}
+        if len(self.units) == 1:
+            place[""] = 0
+        numbers = np.full((len(words) + 1, len(self.units)), np.nan)
+        for row, word in zip(numbers, words, strict=False):
+            number, unit = parse_amount(word, decimal) or (flag_value(word), "")
+            if number is not None and unit in place:
+                row[:] = 0
+                row[place[unit]] = number
+        wanted = "a number" + (f" in {quoted(*self.units)}" if any(self.units) else "")
+        _warn_of_odd_cells(column, values, numbers[:-1, 0], wanted, problems)
+        return numbers[values.codes]
+
+
+@stored("table.Dates")
+@dataclass
+class Dates:
+    """Seconds since 1970."""
+
+    day_first: bool | None
+
+    @classmethod
+    def fit(cls, table: Columns, column: Column) -> Self:
+        words = [str(value) for value in column.values or ()]
+        tells = any(parse_date(word, True) != parse_date(word, False) for word in words[:2000])
+        stated = table.notation.day_first
+        return cls(day_comes_first(words) if stated is None and tells else stated)
+
+    def names(self, name: str) -> list[str]:
+        return [name]
+
+    def encode(self, table: Columns, column: Column, problems: Problems) -> Array:
+        if column.declared == "date":
+            return table.numbers(column)[:, None]
+        values = table.values(column)
+        words = [str(value) for value in values.distinct]
+        day_first = self.day_first if table.notation.day_first is None else table.notation.day_first
+        if day_first is None and (day_first := day_comes_first(words)) is None:
+            word = next(w for w in words if day_comes_first([w]) != day_comes_first([]))
+            problems.add(
+                f"in column {quoted(column.name)}, {quoted(word)} could have the day or the month "
+                "first. Pass day_first=True or day_first=False.",
+                values.first_row(word),
+                "day_first",
+            )
+            return np.full((table.n_rows, 1), np.nan)
+        seconds = np.array([parse_date(word, day_first) for word in words], float)
+        # 31/01/2024 has one reading only, whatever the order in the training rows was.
+        if day_comes_first(words) == (not day_first) and np.isnan(seconds).any():
+            seconds = np.array([parse_date(word, not day_first) for word in words], float)
+        _warn_of_odd_cells(column, values, seconds, "a date", problems)
+        return values.per_row(seconds)[:, None]
+
+
+def _warn_of_odd_cells(
+    column: Column, values: Values, parsed: Array, wanted: str, problems: Problems
+) -> None:
+    unread = np.flatnonzero(np.isnan(parsed) & (values.counts > 0))
+    if odd := [i for i in unread if not is_no_number(str(values.distinct[i]))]:
+        n_odd, words = values.counts[odd].sum(), [values.distinct[i] for i in odd]
+        cells = "1 cell that is" if n_odd == 1 else f"{n_odd:,} cells that are"
+        problems.warn(
+            f"column {quoted(column.name)} has {cells} not {wanted}, and read as missing: "
+            f"{quoted(*words)}.",
+            values.first_row(words[0]),
+        )
+
+
+@stored("table.Indicators")
+@dataclass
+class Indicators:
+    """A 0/1 column for each category, or for each item of a column of lists.
+
+    `separator` is None for categories. Yes and no make a flag: one column, which is 1 for yes.
+    """
+
+    items: list[str]
+    separator: str | None = None
+    is_flag: bool = False
+
+    @classmethod
+    def of_categories(cls, table: Columns, column: Column) -> Self:
+        words = [str(value) for value in table.values(column).distinct]
+        if one := word_for_one(words):
+            return cls([one], is_flag=True)
+        is_declared = column.declared == "category"
+        return cls(words if is_declared else _one_spelling_each(words))
+
+    @classmethod
+    def of_lists(cls, table: Columns, column: Column) -> Self:
+        values = table.values(column)
+        separator = list_separator(values)
+        if separator is None:
+            separator = max(",;|", key=lambda mark: sum(mark in v for v in values.distinct))
+        items = (item for value in values.distinct for item in _items_in(value, separator))
+        return cls(_one_spelling_each(items), separator)
+
+    def names(self, name: str) -> list[str]:
+        if self.is_flag and self.items == ["1"]:
+            return [name]
+        return [f"{name}={item}" for item in self.items]
+
+    def encode(self, table: Columns, column: Column, problems: Problems) -> Matrix:
+        """A CSR matrix, in which a gap and an unseen value have no 1."""
+        values = table.values(column)
+        if not self.items:
+            return sp.csr_matrix((table.n_rows, 0))
+        if self.is_flag:
+            lists = [self.items * (flag_value(str(value)) or 0) for value in values.distinct]
+        else:
+            found = [_items_in(value, self.separator) for value in values.distinct]
+            spelling = self._spellings({item for items in found for item in items}, column)
+            lists = [[spelling[item] for item in items] for items in found]
+        counter = CountVectorizer(analyzer=list, vocabulary=self.items, binary=True, dtype=float)
+        return counter.transform([*lists, []])[values.codes]
+
+    def _spellings(self, words: set[str], column: Column) -> dict[str, str | None]:
+        """The item that each word stands for. A file of codes like 007 alone reads as numbers."""
+        spellings: dict[str, str | None] = {word: word for word in words}
+        if strangers := words.difference(self.items):
+            known = {spelling_key(item): item for item in self.items}
+            known |= {key: item for item in self.items if (key := _as_number(item)) not in known}
+            for word in strangers:
+                is_number = column.values is None or word.isdigit()
+                spellings[word] = known.get(word if is_number else spelling_key(word))
+        return spellings
+
+
+def _as_number(word: str) -> str:
+    number = parse_number(word, ".") if word[:1] in "+-.0123456789" else None
+    return word if number is None else number_text(number)
+
+
+def _one_spelling_each(words: Iterable[str]) -> list[str]:
+    return list(dict.fromkeys(merge_spellings(words).values()))
+
+
+def _items_in(cell: Cell, separator: str | None) -> Sequence[str]:
+    if separator is None:
+        return [str(cell)]
+    try:
+        if (items := literal_items(cell)) is not None:
+            return items
+        if not separator and is_bracketed(cell):
+            return bracketed_items(str(cell), None)
+    except UnclearList:
+        return []
+    return split(str(cell), separator or ",")

@@ -1,0 +1,126 @@
+"""Parse a cell that holds a list, in the notations that programs write."""
+
+import ast
+import csv
+import json
+import re
+import warnings
+from collections.abc import Iterable
+from typing import Any
+
+from skml_ext.preprocessing.table._numbers import number_text
+
+# A list's items are a tuple, as they are when a frame or a JSON file holds the list itself.
+Cell = str | tuple[str, ...]
+
+_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+_STRINGS = re.compile(_STRING, re.DOTALL)
+_SPACED_STRINGS = re.compile(rf"\[\s*(?:(?:{_STRING})\s*)++\]", re.DOTALL)
+_SPACED_NUMBERS = re.compile(r"\[\s*(?:(?:-?[\d.]++|True|False)\s*)++\]")
+_NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_STRING}|[^()]*)\)")
+_CALL = re.compile(r"(?:array|list|set|frozenset)\((.*?)(?:, dtype=[^,]*)?\)", re.DOTALL)
+_ANGLED = re.compile(r"(?:<[^<>]+>\s*)++")
+_NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term", "text", "value")
+
+
+class UnclearList(ValueError):
+    """A cell is written as a list, but does not say what its items are."""
+
+
+def is_bracketed(cell: Cell) -> bool:
+    return isinstance(cell, tuple) or cell[:1] + cell[-1:] in ("[]", "{}", "<>")
+
+
+def split(cell: str, separator: str) -> tuple[str, ...]:
+    return tuple(item for part in cell.split(separator) if (item := part.strip()))
+
+
+def literal_items(cell: Cell) -> tuple[str, ...] | None:
+    """The items of a list that JSON, Python, NumPy or R wrote; None for any other cell."""
+    if isinstance(cell, tuple):
+        return cell
+    if cell == "character(0)":
+        return ()
+    if cell.startswith('c("'):
+        cell = f"[{cell[2:-1]}]"
+    elif call := _CALL.fullmatch(cell):
+        cell = call[1] or "[]"
+    if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
+        return None
+    if _SPACED_NUMBERS.fullmatch(cell):
+        if "..." in cell:
+            raise UnclearList("it was cut short when it was saved")
+        cell = f"[{','.join(cell[1:-1].split())}]"
+    elif _SPACED_STRINGS.fullmatch(cell):  # Python would join them into one.
+        cell = f"[{','.join(_STRINGS.findall(cell))}]"
+    value = _literal(_NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell)
+    return _items(value) if isinstance(value, list | tuple | set | dict) else None
+
+
+def bracketed_items(cell: str, separator: str | None) -> tuple[str, ...]:
+    """The items of <a><b>, or of a list with no quotes to speak of, such as {a,"b c"}."""
+    if _ANGLED.fullmatch(cell):
+        return split(cell[1:-1].replace(">", "<"), "<")
+    inner = cell[1:-1].strip()
+    if inner.startswith(("'", "{", "[")) or not inner.isprintable():
+        raise UnclearList("its quotes or brackets do not match")
+    marks = [separator] if separator else [mark for mark in ",;|" if mark in inner]
+    if not marks or len(marks[0]) > 1:
+        return split(inner.strip('"'), separator or ",")
+    try:
+        items = next(csv.reader([inner], delimiter=marks[0], skipinitialspace=marks[0] != " "))
+    except (csv.Error, ValueError):
+        raise UnclearList("it is too long, or its quotes do not match") from None
+    return _items(items)
+
+
+def as_cell(value: Any) -> Cell:
+    """A value of a frame or of a JSON file as text, or as a tuple of texts."""
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    value = value.tolist() if hasattr(value, "tolist") else value
+    if isinstance(value, list | tuple | set | frozenset | dict):
+        try:
+            return _items(value)
+        except UnclearList:
+            return json.dumps(value, default=str, ensure_ascii=False)
+    return number_text(value) if isinstance(value, float) else str(value)
+
+
+def _literal(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        pass
+    try:
+        with warnings.catch_warnings(action="ignore"):  # Of a backslash that escapes nothing.
+            return ast.literal_eval(text)
+    except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError, OverflowError):
+        return None
+
+
+def _items(value: Iterable[Any]) -> tuple[str, ...]:
+    if isinstance(value, dict):
+        if not all(isinstance(amount, int | float | None) for amount in value.values()):
+            return (_name_in(value),)
+        value = [key for key, amount in value.items() if amount and amount > 0]
+    items = []
+    for item in value:
+        if isinstance(item, dict):
+            item = _name_in(item)
+        elif isinstance(item, list | tuple | set) or item is ...:
+            raise UnclearList("it holds lists within a list, or was cut short")
+        if item is not None and (text := as_cell(item)):
+            items.append(str(text))
+    return tuple(sorted(items) if isinstance(value, set | frozenset) else items)
+
+
+def _name_in(record: dict[Any, Any]) -> str:
+    texts = {str(key).lower(): value for key, value in record.items() if isinstance(value, str)}
+    if key := next((key for key in _NAME_KEYS if key in texts), None):
+        return texts[key].strip()
+    if len(texts) == 1 and len(record) > 1:
+        return next(iter(texts.values())).strip()
+    raise UnclearList('it holds an object with no "name"')

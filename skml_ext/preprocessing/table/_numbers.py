@@ -1,0 +1,71 @@
+"""Read numbers as spreadsheets write them: either decimal mark, grouped thousands, and units."""
+
+import re
+from collections.abc import Iterable
+from itertools import islice
+
+_PATTERNS = {
+    decimal: re.compile(
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:(?:[{grouping}'’\s]\d{{3}})++|(?:,\d\d)++,\d{{3}})|\d*+)"
+        rf"(?:[{decimal}]\d*+)?(?:e[-+]?\d+)?",
+        re.IGNORECASE,
+    )
+    for decimal, grouping in (".,", ",.")
+}
+_GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
+_CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|Rs\.?|kr\.?)"
+_AMOUNT = re.compile(
+    rf"([-+]?)(?:({_CURRENCY})\s?)?([-+]?[.,]?\d(?:[\d.,'’]|\s\d)*+(?:[eE][-+]?\d+)?)"
+    r"\s?([^\d\s.,:;|+\-/()<>=][^\d\s,;|]{0,11}[23]?)?"
+)
+_CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([ap])m)?", re.IGNORECASE)
+_LONGEST = 60
+_MOST_VOTES = 1000
+
+
+def parse_number(text: str, decimal: str) -> float | None:
+    text = text.replace("\N{MINUS SIGN}", "-")
+    if not _PATTERNS[decimal].fullmatch(text) and text.lstrip("+-").lower() != "inf":
+        return None
+    try:
+        return float(_GROUPING[decimal].sub("", text).replace(decimal, "."))
+    except ValueError:
+        return None
+
+
+def parse_amount(text: str, decimal: str) -> tuple[float, str] | None:
+    """The number in 5, $5, (5), 5% or 5 kg, and its unit. A time such as 1:30 is 1.5."""
+    if (number := parse_number(text, decimal)) is not None:
+        return number, ""
+    if len(text) > _LONGEST:
+        return None
+    if clock := _CLOCK.fullmatch(text):
+        hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
+        return hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600, ":"
+    parts = _amount_parts(text)
+    if parts is None or (number := parse_number(parts[3], decimal)) is None:
+        return None
+    suffix = (parts[4] or "").lower().rstrip(".")
+    unit = (parts[2] or "") + (suffix.removesuffix("s") if len(suffix) > 2 else suffix)
+    return -number if parts[1] == "-" else number, unit
+
+
+def _amount_parts(text: str) -> re.Match[str] | None:
+    if text[:1] + text[-1:] == "()":  # An accountant's minus.
+        text = "-" + text[1:-1]
+    return _AMOUNT.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+
+
+def decimal_mark(texts: Iterable[str]) -> str | None:
+    """The mark that most telling texts have: 0,5 is a number under one mark only, 1,234 is not."""
+    votes = {".": 0.0, ",": 0.0}
+    for text in islice((text for text in texts if "." in text or "," in text), _MOST_VOTES):
+        marks = [mark for mark in votes if parse_amount(text.strip(), mark) is not None]
+        if len(marks) == 1:
+            # 192.168.100.200 says less of the decimal mark than 0,5 does.
+            votes[marks[0]] += 1 if marks[0] in text else 1 / _MOST_VOTES
+    return max(votes, key=votes.__getitem__) if any(votes.values()) else None
+
+
+def number_text(number: float) -> str:
+    return repr(float(number)).removesuffix(".0")
