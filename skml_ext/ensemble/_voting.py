@@ -1,6 +1,7 @@
-"""Average the scores of several multi-label estimators."""
+"""Combine the scores of several multi-label estimators."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from functools import reduce
 from operator import and_
 from typing import Any, Self
@@ -8,8 +9,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import nnls
 
-from skml_ext._core.foreign import capabilities, fit_any, label_scores
-from skml_ext._core.holdout import holdout_splits, rows_worth
+from skml_ext._core.foreign import capabilities, is_ours, label_scores
+from skml_ext._core.holdout import HeldOut, Split
 from skml_ext._core.params import ESTIMATOR, number
 from skml_ext._core.seeds import draw_seeds
 from skml_ext._core.state import stored
@@ -18,21 +19,30 @@ from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost, run_members
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features
-from skml_ext.base import held_out_scores
+from skml_ext.ensemble import _recipe
 from skml_ext.ensemble._base import Wrapper
-from skml_ext.ensemble._recommended import recommended_members, with_choices_fixed
+from skml_ext.ensemble._gaps import filled, typical_values
+from skml_ext.ensemble._stack import Stack, log_odds
+from skml_ext.ensemble._trials import fit_and_test, on_common_rows, with_both_classes
+from skml_ext.linear._linear_br import split_sizes
 
 # Pulls fitted weights towards equal ones, as a share of the members' mean squared error, and
 # more firmly when few rows are held out.
 _LEAST_SHRINKAGE, _SHRINKAGE_ROWS = 0.02, 20
+# Keeps the log-odds of a mean of 0 or 1 finite.
+_FLOOR = 1e-4
 
 
 @stored("SoftVoting")
 class SoftVoting(Wrapper):
-    """The weighted mean of several estimators' scores. A label is predicted above 0.5.
+    """A weighted vote of several estimators. With no arguments, it is the recommended model.
 
-    With no arguments it is the recommended model: `MaxLDBP` with ML-FAM voters, tuned on training
-    rows, helped by a short `BoosTexter` and, on up to 8000 rows, a `RankSVM`.
+    That model tries `LinearBR`, `LabelForest`, boosted trees and kernel ridge regression, or on
+    many rows `MaxLDBP`. A logistic regression on held-out training rows weighs their log-odds,
+    and drops those that add nothing. It takes missing features, unknown labels and weights.
+
+    Given estimators get X as it came, texts and tables too, and their scores are averaged.
+    Either way, held-out rows then calibrate the result and set the cut.
 
     Parameters
     ----------
@@ -40,19 +50,35 @@ class SoftVoting(Wrapper):
         Any that take a 0/1 label matrix. Named members' parameters can be set as `name__parameter`.
         Scores are probabilities, else the logistic of the decision function, else the votes.
     weights : "auto" or sequence of float, optional
-        "auto" minimises the squared error on held-out training rows. By default, the recommended
-        model uses "auto" and given estimators count equally.
-    random_state : int or RandomState, optional
+        For given estimators, which otherwise count equally. "auto" minimises the squared error on
+        held-out training rows.
+    threshold : "auto", str or float, default="auto"
+        How scores become labels: "auto" aims at micro F1, and a metric's name at that metric.
+        "method" cuts at 0.5; with fixed weights it holds nothing out, and gives the plain mean.
+    random_state : int, RandomState or None, default=None
         Seeds every member. If None, members keep the seeds they have.
     n_jobs : int, optional
+        Threads.
     verbose : int, default=0
+        Print progress.
 
     Attributes
     ----------
     estimators_ : list
+        The fitted members.
     named_estimators_ : dict
+        The same, by name.
     weights_ : ndarray
-        They add up to 1.
+        Their shares, which add up to 1.
+
+    See Also
+    --------
+    LinearBR : Much sooner, and nearly as good on text.
+    TableClassifier : This model on a raw table or texts.
+
+    References
+    ----------
+    Wolpert, "Stacked generalization", Neural Networks 5, 1992.
 
     Examples
     --------
@@ -63,12 +89,17 @@ class SoftVoting(Wrapper):
            [1, 1]])
     """
 
+    _calibrated = True
+    # Only the recommended model has these.
+    stack_: Stack | None = None
+    typical_values_: Array | None = None
+
     def __init__(
         self,
         estimators: Any = None,
         *,
         weights: Any = None,
-        threshold: float | str = "method",
+        threshold: float | str = "auto",
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -115,30 +146,46 @@ class SoftVoting(Wrapper):
 
     def _check_features(self, X: Any, *, reset: bool) -> Matrix:
         if self.estimators is None:
-            return check_features(self, X, reset=reset)
+            return check_features(self, X, reset=reset, allow_nan=True)
         return super()._check_features(X, reset=reset)
 
-    def _fit(self, X: Matrix, targets: Targets) -> None:
-        Y = targets.dense
-        named = recommended_members(X, Y, self.n_jobs) if self.estimators is None else self._named()
-        if not named:
+    def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        if self.estimators is None:
+            self.typical_values_ = typical_values(X)
+            if targets.weights is not None:
+                # The recipe's penalties are meant for rows that weigh about 1.
+                targets = replace(targets, weights=targets.weights / targets.weights.mean())
+            named = _recipe.candidates(filled(X, self.typical_values_), targets, self.n_jobs)
+        elif not (named := self._named()):
             raise ValueError(
                 "The 'estimators' parameter of SoftVoting must be None or a list of estimators or "
                 f"of (name, estimator) pairs with distinct names; got {self.estimators!r}."
             )
         weights = self._given_weights(len(named))
-        split_seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
-        splits = _weighing_splits(X, Y, split_seed) if weights is None else []
-        jobs = [(member, X, targets, splits) for member in map(self._seeded, named.values(), seeds)]
-        models, errors = zip(*run_members(self, _fit_and_test, jobs, "member"), strict=True)
-        self.estimators_ = list(models)
-        self.named_estimators_ = dict(zip(named, models, strict=True))
-        if splits:
-            shrinkage = _LEAST_SHRINKAGE + _SHRINKAGE_ROWS / sum(len(held) for _, held in splits)
-            weights = least_squares_weights(np.reshape(errors, (len(models), -1)), shrinkage)
-        elif weights is None:
-            weights = np.ones(len(models))
+        seed, *seeds = draw_seeds(self.random_state, len(named) + 1)
+        members = tuple(map(self._seeded, named.values(), seeds))
+        splits: list[Split] | None = None
+        if weights is None or self.threshold != "method" or self._given_splits:
+            splits = self._splits(X, seed, **split_sizes(targets))
+            splits = splits if all(map(is_ours, members)) else with_both_classes(splits, targets)
+        jobs = [(*pair, targets, splits) for pair in self._with_inputs(members, X)]
+        members, trials = zip(*run_members(self, fit_and_test, jobs, "member"), strict=True)
+        tests = on_common_rows(trials)
+        if weights is None and self.estimators is None:
+            floors = _recipe.floors(named, targets)
+            self.stack_, kept = Stack.learn(
+                tests, floors, targets, _recipe.LEAST_WORTH, _recipe.PULL, seed
+            )
+            weights, tests = self.stack_.weights, [tests[place] for place in kept if tests]
+        else:
+            kept = np.arange(len(members))
+            weights = _fitted_weights(tests, len(members)) if weights is None else weights
+        self.estimators_ = [members[place] for place in kept]
+        self.named_estimators_ = {list(named)[place]: members[place] for place in kept}
         self.weights_ = weights / weights.sum()
+        if not tests:
+            return None
+        return tests[0]._replace(outputs=self._combined(test.outputs for test in tests))
 
     def _given_weights(self, count: int) -> Array | None:
         if self.weights is None:
@@ -153,33 +200,56 @@ class SoftVoting(Wrapper):
             )
         return np.array(weights, dtype=float)
 
+    def _with_inputs(self, members: Sequence[Any], X: Matrix) -> list[tuple[Any, Matrix]]:
+        whole = X if self.typical_values_ is None else filled(X, self.typical_values_)
+        return [
+            (m, X if whole is X or capabilities(m).missing_features else whole) for m in members
+        ]
+
+    def _member_scores(self, X: Matrix) -> Iterator[Array]:
+        pairs = self._with_inputs(self.estimators_, X)
+        for weight, (model, rows) in zip(self.weights_, pairs, strict=True):
+            if self.stack_ is not None:
+                # X is checked, and this is one block of it.
+                yield model._scores(rows)
+            else:
+                yield label_scores(model, rows, self.n_labels_) if weight else np.zeros(1)
+
+    def _mean(self, scores: Iterable[Array]) -> Array:
+        return np.clip(sum(map(np.multiply, self.weights_, scores)), 0, 1)
+
+    def _combined(self, scores: Iterable[Array]) -> Array:
+        return log_odds(self._mean(scores), _FLOOR) if self.stack_ is None else self.stack_(scores)
+
+    def _margins(self, X: Matrix) -> Array:
+        return self._combined(self._member_scores(X))
+
     def _scores(self, X: Matrix) -> Array:
-        pairs = zip(self.weights_, self.estimators_, strict=True)
-        total = sum(w * label_scores(model, X, self.n_labels_) for w, model in pairs if w > 0)
-        return np.clip(total, 0, 1)
+        if self.stack_ is None and self.calibration_ is None:
+            return self._mean(self._member_scores(X))
+        return super()._scores(X)
 
     def _row_cost(self) -> RowCost:
-        return RowCost(2**18, self.n_labels_)
+        if self.stack_ is None:
+            return RowCost(2**18, self.n_labels_)
+        works, values = zip(*(model._row_cost() for model in self.estimators_), strict=True)
+        return RowCost(sum(works) + 256 * self.n_labels_, max(values))
 
     @property
     def _capabilities(self) -> Capabilities:  # type: ignore[override]
-        if not (members := self._named().values()):
-            return Capabilities(thread_safe=True)
-        return reduce(and_, map(capabilities, members))
+        members = self._named().values()
+        shared = reduce(and_, map(capabilities, members)) if members else _recipe.CAPABILITIES
+        return replace(shared, probabilities=shared.probabilities or self.threshold != "method")
 
 
-def _weighing_splits(X: Matrix, Y: Array, seed: int) -> list[tuple[Array, Array]]:
-    enough = rows_worth(700, Y.shape[1])
-    return holdout_splits(X, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
-
-
-def _fit_and_test(
-    member: Any, X: Matrix, targets: Targets, splits: list[tuple[Array, Array]]
-) -> tuple[Any, Array]:
-    """The member fitted on all rows, and the errors of its copies on the rows held out."""
-    model = fit_any(member, X, targets)
-    held_out = held_out_scores(with_choices_fixed(model), X, targets, splits)
-    return model, held_out.outputs - held_out.targets.dense if held_out else np.empty(0)
+def _fitted_weights(tests: list[HeldOut], count: int) -> Array:
+    if not tests:
+        return np.ones(count)
+    truth = tests[0].targets
+    cells = truth.cell_weights()
+    scale = 1 if cells is None else np.sqrt(cells / (cells.max() or 1))
+    errors = np.array([np.ravel((test.outputs - truth.dense) * scale) for test in tests])
+    return least_squares_weights(errors, _LEAST_SHRINKAGE + _SHRINKAGE_ROWS / len(truth))
 
 
 def least_squares_weights(errors: Array, shrinkage: float) -> Array:

@@ -20,6 +20,7 @@ from skml_ext.preprocessing._scalings import (
     learn_scaling,
 )
 
+SCALINGS = "tfidf", "standard", "ranks", "none"
 # New values may lie this many training ranges outside a column that had no outlier.
 _REACH = 3
 _BYTES_PER_VALUE = 48
@@ -56,7 +57,7 @@ class FeatureMap:
 
     @classmethod
     def learn(cls, name: str, survey: Survey, weights: Array | None) -> tuple[Self, SparseRows]:
-        """The map called "tfidf", "ranks", "standard" or "none", and the training rows under it."""
+        """One of the `SCALINGS`, and the training rows under it."""
         X, columns, first = survey.X, survey.columns, None
         if name in ("tfidf", "ranks"):
             first = learn_scaling(name, X, columns)

@@ -19,7 +19,7 @@ from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost, jobs_for, map_in_threads
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier, require_fitted
-from skml_ext.linear._feature_map import FeatureMap, Survey
+from skml_ext.linear._feature_map import SCALINGS, FeatureMap, Survey
 from skml_ext.linear._search import best_C
 from skml_ext.linear._solver import ROUGH_TOL, Panel, Problem, label_panels, margins_of
 from skml_ext.thresholds import squash
@@ -95,7 +95,7 @@ class LinearBR(MultiLabelClassifier):
 
     _rules = {
         "C": one_of("auto") | number(1e-9, 1e9),
-        "scaling": one_of("auto", "tfidf", "standard", "ranks", "none"),
+        "scaling": one_of("auto", *SCALINGS),
         "class_weight": one_of("balanced", None),
         "tol": number(0),
         "max_iter": integer(1),

@@ -12,7 +12,6 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
 from skml_ext import MLFAM, MaxLDBP, SoftVoting, TunedThreshold, metrics
-from skml_ext.ensemble._recommended import recommended_members
 from skml_ext.ensemble._voting import least_squares_weights
 from skml_ext.preprocessing._ranks import RankScaler
 
@@ -28,7 +27,7 @@ def test_voting_averages_every_kind_of_score(make_data):
         expit(ridge.decision_function(X)),
     ]
     for weights in (None, [1, 2, 5]):
-        model = SoftVoting(members, weights=weights).fit(X, y)
+        model = SoftVoting(members, weights=weights, threshold="method").fit(X, y)
         assert_allclose(model.predict_proba(X), np.average(parts, axis=0, weights=weights))
     assert not hasattr(members[0], "classes_")
 
@@ -57,23 +56,6 @@ def test_the_recommended_model_beats_its_network_on_yeast(yeast):
         for cls in (SoftVoting, MaxLDBP)
     )
     assert vote < network
-
-
-@pytest.mark.parametrize(
-    ("n_rows", "n_labels", "density", "last"),
-    [
-        (8000, 3, 1, "ranksvm"),
-        (8001, 3, 1, "maxldbp_on_values"),
-        (8001, 3, 0.05, "boostexter"),
-        (300, 1000, 1, "maxldbp_on_values"),
-    ],
-)
-def test_the_kernel_member_is_left_out_of_large_problems(
-    n_rows, n_labels, density, last, make_data
-):
-    members = recommended_members(*make_data(n_rows, 40, n_labels, density), None)
-    assert list(members)[:2] == ["maxldbp", "mlfam"]
-    assert list(members)[-1] == last
 
 
 def test_the_recommended_model_scores_many_rows_as_it_does_few(make_data):

@@ -1,0 +1,1 @@
+"""Models that exist to serve in `SoftVoting()`."""

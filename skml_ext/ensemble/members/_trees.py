@@ -1,0 +1,262 @@
+"""The vote's member for thresholds on a few features among many."""
+
+from collections.abc import Sequence
+from functools import cached_property, partial
+from typing import Any, NamedTuple, Self
+
+import numpy as np
+import scipy.sparse as sp
+
+from skml_ext._compute.jit import frozen
+from skml_ext._compute.rows import compress
+from skml_ext._compute.simd import LANES, aligned_zeros, padded
+from skml_ext._core.holdout import HeldOut, Split, gather
+from skml_ext._core.params import integer, number
+from skml_ext._core.progress import Progress
+from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.state import require_state, stored, with_attributes
+from skml_ext._core.tags import Capabilities
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import RowCost, map_in_threads
+from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext.base import MultiLabelClassifier
+from skml_ext.ensemble._stack import frequency_log_odds
+from skml_ext.ensemble.members import _tree_kernels as kernels
+from skml_ext.ensemble.members._relevance import explained_variance
+from skml_ext.ensemble.members._tree_kernels import LEAVES, MOST_BINS, BinnedColumns
+from skml_ext.linear._linear_br import split_sizes
+from skml_ext.linear._solver import label_panels, signed_costs
+
+_MOST_COLUMNS = 512
+# A round looks at this share of the columns, within these bounds.
+_SAMPLED_SHARE, _SAMPLED_COLUMNS = 0.3, (8, 96)
+_ROUNDS_PER_STEP = 10
+# A step must lower the held-out loss by this share, within two tries.
+_LEAST_GAIN = 1e-3
+_VALUES_PER_BIN = 8
+
+
+@stored("BoostedTrees")
+class BoostedTrees(MultiLabelClassifier):
+    """Gradient-boosted trees of depth 3 for each label, stopped on held-out rows.
+
+    Parameters
+    ----------
+    max_rounds : int, default=300
+        The most trees for a label.
+    learning_rate : float, default=0.15
+        The share of a Newton step that a leaf takes.
+    ridge : float, default=3.0
+        What is added to a leaf's curvature.
+    threshold : "method", "auto", str or float, default="method"
+        How scores become labels.
+    random_state : int, RandomState or None, default=None
+        Picks the columns that each round tries.
+    n_jobs : int, optional
+        Threads.
+    """
+
+    _rules = {
+        "max_rounds": integer(1),
+        "learning_rate": number(0, 1, above=True),
+        "ridge": number(1e-3),
+    }
+    _capabilities = Capabilities(
+        missing_features=True,
+        unknown_labels=True,
+        sample_weight=True,
+        probabilities=True,
+        thread_safe=True,
+    )
+
+    def __init__(
+        self,
+        max_rounds: int = 300,
+        *,
+        learning_rate: float = 0.15,
+        ridge: float = 3.0,
+        threshold: float | str = "method",
+        random_state: Seed = None,
+        n_jobs: int | None = None,
+    ) -> None:
+        self.max_rounds = max_rounds
+        self.learning_rate = learning_rate
+        self.ridge = ridge
+        self.threshold = threshold
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+
+    def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        panels = label_panels(self.n_labels_)
+        split_seed, *seeds = draw_seeds(self.random_state, len(panels) + 1)
+        splits = self._splits(X, split_seed, **split_sizes(targets))
+        table, progress = _Table(X), Progress(self, "label", self.n_labels_)
+        self.intercept_ = frequency_log_odds(targets)
+
+        def fit_panel(job: tuple[slice, int]) -> tuple[Any, ...]:
+            labels, seed = job
+            start = partial(_Booster, self, table, targets.select(labels), seed)
+            n_steps, held_out = self._rehearse([start(fit) for fit, _ in splits], splits)
+            booster = start(np.arange(len(targets)))
+            trees = np.concatenate([booster.step() for _ in range(n_steps)])
+            progress.update(labels.stop)
+            return held_out, *booster.by_label(trees, labels)
+
+        jobs = list(zip(panels, seeds, strict=True))
+        held_out, *parts = zip(*map_in_threads(fit_panel, jobs, self.n_jobs), strict=True)
+        self.labels_, columns, self.trees_ = map(np.concatenate, parts)
+        self.columns_, places = np.unique(columns, return_inverse=True)
+        self.places_ = places.reshape(columns.shape).astype(np.int32)
+        self.edges_ = np.array([table.binned(column).edges for column in self.columns_])
+        return gather([np.hstack(parts) for parts in zip(*held_out, strict=True)], targets, splits)
+
+    def _rehearse(self, boosters: list["_Booster"], splits: Sequence[Split]) -> tuple[int, Any]:
+        """The best number of steps, and each split's held-out margins there."""
+        best, lowest, margins = 1, np.inf, []
+        for n_steps in range(1, -(-self.max_rounds // _ROUNDS_PER_STEP) + 1):
+            pairs = list(zip(boosters, (held for _, held in splits), strict=True))
+            for booster in boosters:
+                booster.step()
+            loss = sum(booster.loss(held) for booster, held in pairs)
+            if loss < lowest * (1 - _LEAST_GAIN):
+                best, lowest = n_steps, loss
+                margins = [booster.margins[held, : booster.n_labels] for booster, held in pairs]
+            elif n_steps >= best + 2:
+                break
+        return best, margins
+
+    def _margins(self, X: Matrix) -> Array:
+        used = X[:, self.columns_]
+        starts, columns, values = (
+            (used.indptr, used.indices, used.data) if sp.issparse(used) else compress(used)
+        )
+        rows = starts.astype(np.int64), columns.astype(np.int64), frozen(values)
+        model = map(frozen, (self.edges_, self.trees_, self.labels_, self.places_))
+        margins = aligned_zeros(padded(X.shape[0]) // LANES, self.n_labels_, LANES)
+        kernels.add_trees(*rows, *model, aligned_zeros(len(self.edges_), LANES), margins)
+        by_row = margins.transpose(0, 2, 1).reshape(-1, self.n_labels_)[: X.shape[0]]
+        return np.add(by_row, self.intercept_, order="C")
+
+    def _row_cost(self) -> RowCost:
+        return RowCost(32 * len(self.trees_), self.n_labels_ + len(self.columns_))
+
+    @classmethod
+    def _from_state(cls, state: dict[str, Any]) -> Self:
+        if "trees_" in state:
+            labels, places, n_columns = state["labels_"], state["places_"], len(state["columns_"])
+            require_state(
+                state["trees_"].shape == (len(labels), 2 * LEAVES)
+                and places.shape == (len(labels), LEAVES)
+                and state["edges_"].shape == (n_columns, MOST_BINS - 1)
+                and 0 <= labels.min() <= labels.max() < state["n_labels_"]
+                and 0 <= places.min() <= places.max() < n_columns,
+                "set of boosted trees",
+            )
+        return with_attributes(cls, state)
+
+
+class _Column(NamedTuple):
+    rows: Array
+    bins: Array
+    zero_bin: int
+    n_bins: int
+    edges: Array
+
+
+class _Table:
+    """X by column. A column is put in bins when a booster first asks for it."""
+
+    def __init__(self, X: Matrix) -> None:
+        self.columns = sp.csc_matrix(X)
+        self._binned: dict[int, _Column] = {}
+
+    @cached_property
+    def compressed(self) -> Any:
+        """X by row, with no value that could swamp a correlation."""
+        X = self.columns.tocsr()
+        X.data = np.arcsinh(np.nan_to_num(X.data))
+        return X
+
+    def binned(self, column: int) -> _Column:
+        if column not in self._binned:
+            entries = slice(*self.columns.indptr[column : column + 2])
+            # A missing value lies below all others.
+            values = np.fmax(self.columns.data[entries], -np.inf)
+            edges = _edges(values, has_zeros=len(values) < self.columns.shape[0])
+            self._binned[column] = _Column(
+                self.columns.indices[entries].astype(np.uint32),
+                np.searchsorted(edges, values).astype(np.uint8),
+                int(np.searchsorted(edges, 0)),
+                len(edges) + 1,
+                np.concatenate([edges, np.full(MOST_BINS - 1 - len(edges), np.inf)]),
+            )
+        return self._binned[column]
+
+
+def _edges(nonzeros: Array, *, has_zeros: bool) -> Array:
+    """Cuts at quantiles of the non-zeros, on both sides of 0, and above the missing values."""
+    ranked = np.sort(nonzeros)
+    every = np.insert(ranked, np.searchsorted(ranked, 0), 0) if has_zeros else ranked
+    distinct = every[np.append(True, every[1:] > every[:-1])]
+    lower = np.arange(len(distinct) - 1)
+    if len(distinct) > (n_cuts := min(MOST_BINS - 4, 4 + len(ranked) // _VALUES_PER_BIN)):
+        quantiles = ranked[np.arange(1, n_cuts + 1) * len(ranked) // (n_cuts + 1)]
+        zero = np.searchsorted(distinct, 0)
+        wanted = (
+            np.searchsorted(distinct, quantiles),
+            [zero - 1, zero],
+            lower[:1][ranked[:1] == -np.inf],
+        )
+        lower = np.intersect1d(lower, np.concatenate(wanted))
+    return distinct[lower] / 2 + distinct[lower + 1] / 2
+
+
+class _Booster:
+    """The trees of up to 16 labels, grown on some rows. It keeps the margins of all rows."""
+
+    def __init__(
+        self, owner: BoostedTrees, table: _Table, targets: Targets, seed: int, rows: Array
+    ) -> None:
+        self.n_labels, self._rng = targets.shape[1], np.random.default_rng(seed)
+        self._settings = float(owner.learning_rate), float(owner.ridge)
+        self._all_costs, self._costs = signed_costs(targets), aligned_zeros(len(targets), LANES)
+        self._costs[rows] = self._all_costs[rows]
+        self.margins = aligned_zeros(len(targets), LANES)
+        self.margins[:, : self.n_labels] = frequency_log_odds(targets.take(rows))
+        self._used = np.flatnonzero(np.diff(table.columns.indptr)) if table.columns.nnz else [0]
+        if len(self._used) > _MOST_COLUMNS:
+            relevance = explained_variance(table.compressed, targets, rows, 0.5)
+            self._used = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
+        *entries, zero_bins, n_bins, _ = zip(*map(table.binned, self._used), strict=True)
+        lengths, (owners, bins) = list(map(len, entries[0])), map(np.concatenate, entries)
+        every = np.repeat(np.uint8(zero_bins), len(targets)).reshape(len(lengths), -1)
+        every[np.repeat(np.arange(len(lengths)), lengths), owners] = bins
+        self._columns = BinnedColumns(
+            np.cumsum([0, *lengths]), owners, bins, np.array(zero_bins), np.array(n_bins), every
+        )
+        sizes = (len(targets), kernels.STATE), (LEAVES, kernels.PAIR)
+        sizes += (MOST_BINS * LEAVES, kernels.PAIR), (LEAVES, LANES)
+        nodes = np.zeros((LANES, len(targets)), dtype=np.uint8)
+        self._scratch = nodes, *(aligned_zeros(*size) for size in sizes)
+
+    def step(self) -> Array:
+        """Grow some more trees, and return them."""
+        width = len(self._used)
+        sampled = int(np.clip(_SAMPLED_SHARE * width, *_SAMPLED_COLUMNS))
+        shuffled = self._rng.permuted(np.tile(np.arange(width), (_ROUNDS_PER_STEP, 1)), axis=1)
+        trees = aligned_zeros(_ROUNDS_PER_STEP, 3, LEAVES, LANES)
+        given = self._columns, shuffled[:, :sampled].copy(), self._costs, *self._settings
+        kernels.boost(*given, self.margins, *self._scratch, trees)
+        return trees
+
+    def loss(self, rows: Array) -> float:
+        costs = self._all_costs[rows]
+        errors = np.minimum(-np.sign(costs) * self.margins[rows], 60)
+        return float((abs(costs) * np.log1p(np.exp(errors))).sum(dtype=np.float64))
+
+    def by_label(self, trees: Array, labels: slice) -> tuple[Array, Array, Array]:
+        """Each tree's label, its nodes' columns in X, and its cuts followed by its leaves."""
+        trees = trees[..., : self.n_labels].transpose(0, 3, 1, 2).reshape(-1, 3, LEAVES)
+        owners = labels.start + np.arange(len(trees)) % self.n_labels
+        columns = np.take(self._used, trees[:, 0].astype(np.intp))
+        return owners, columns, trees[:, 1:].reshape(len(trees), -1)
