@@ -1,0 +1,132 @@
+"""Choose how an X is taken apart, and hand its changed copies back in the form that it came in."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from skml_ext._core.types import Array
+from skml_ext._core.validation import dense
+from skml_ext.inspection._parts import Column, DenseParts, Parts, SparseParts, TableParts
+from skml_ext.preprocessing.table._columns import match_names
+from skml_ext.tabular._classifier import TableClassifier
+from skml_ext.tabular._usual import usual_values
+
+_FEWEST_BACKGROUND_ROWS = 20
+# Takes some rows of X. Gives their parts, and the rows themselves as the model takes them.
+_Maker = Callable[[slice], tuple[Parts, Any]]
+
+
+def parts_maker(model: Any, X: Any, background: Any) -> _Maker:
+    names = getattr(X, "columns", getattr(model, "feature_names_in_", None))
+    if sp.issparse(X):
+        return _sparse(X, names, lambda copies: copies)
+    table, as_given = _as_table(X)
+    if all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in table.dtypes):
+        return _sparse(table.sparse.to_coo(), names, lambda copies: _sparse_frame(copies, names))
+    columns = _columns(model, table, None if background is None else _as_table(background)[0])
+    if len(columns) == table.shape[1] and all(map(_holds_numbers, table.dtypes)):
+        stand_ins = np.array([columns[name].stand_ins for name in table], dtype=float).T
+        return _dense(table, stand_ins, names, as_given)
+
+    def make(rows: slice) -> tuple[Parts, Any]:
+        return TableParts(table.iloc[rows], columns, as_given), as_given(table.iloc[rows])
+
+    return make
+
+
+def _sparse(X: Any, names: Any, as_given: Callable[[Any], Any]) -> _Maker:
+    X = sp.csr_matrix(X, copy=True)
+    X.sum_duplicates()
+    X.eliminate_zeros()
+    return lambda rows: (SparseParts(X[rows], names, as_given), as_given(X[rows]))
+
+
+def _sparse_frame(copies: Any, names: Any) -> pd.DataFrame:
+    frame = pd.DataFrame.sparse.from_spmatrix(copies, columns=names)
+    return frame.astype(pd.SparseDtype(float, 0))
+
+
+def _dense(table: pd.DataFrame, stand_ins: Array, names: Any, as_given: Any) -> _Maker:
+    def from_array(copies: Array) -> Any:
+        return as_given(pd.DataFrame(copies, columns=table.columns, copy=False))
+
+    def make(rows: slice) -> tuple[Parts, Any]:
+        X = np.ascontiguousarray(table.iloc[rows].to_numpy(dtype=float, na_value=np.nan))
+        return DenseParts(X, stand_ins, names, from_array), from_array(X)
+
+    return make
+
+
+def _as_table(X: Any) -> tuple[pd.DataFrame, Callable[[pd.DataFrame], Any]]:
+    """X as a pandas frame, and the way back."""
+    if isinstance(X, pd.DataFrame):
+        return X, lambda table: table
+    if hasattr(X, "columns"):
+        table = pd.DataFrame({name: X[name].to_list() for name in X.columns})
+        return table, lambda copies: type(X)({name: _cells(copies[name]) for name in copies})
+    values = dense(X) if sp.issparse(X) or hasattr(X, "dtype") else np.array(X, dtype=object)
+    if values.ndim == 1:
+        return pd.DataFrame({"x0": values}), lambda copies: copies["x0"].tolist()
+    table = pd.DataFrame(values, columns=[f"x{i}" for i in range(values.shape[1])])
+    return table.infer_objects(), pd.DataFrame.to_numpy
+
+
+def _cells(column: pd.Series) -> Any:
+    if _holds_numbers(column.dtype):
+        return column.to_numpy()
+    return column.astype(object).where(column.notna(), None).tolist()
+
+
+def _holds_numbers(dtype: Any) -> bool:
+    return dtype.kind in "fiub"
+
+
+def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, Column]:
+    """The columns that the model reads, and how to take each apart."""
+    if isinstance(model, TableClassifier):
+        return _encoded_columns(model, table, background)
+    is_small = background is None and len(table) < _FEWEST_BACKGROUND_ROWS
+    background = table if background is None else background
+    if background.shape[1] != table.shape[1]:
+        raise ValueError(f"background has {background.shape[1]} columns, and X {table.shape[1]}.")
+    if set(background.columns) != set(table.columns):
+        background = background.set_axis(table.columns, axis=1)
+    numbers = [name for name, dtype in table.dtypes.items() if _holds_numbers(dtype)]
+    usual = np.zeros((2, len(numbers))) if is_small else usual_values(background[numbers])
+    found = {
+        name: Column("number", tuple(pair)) for name, pair in zip(numbers, usual.T, strict=True)
+    }
+    is_bare = table.shape[1] == 1
+    return {name: found.get(name) or _guessed(background[name], is_bare) for name in table}
+
+
+def _guessed(cells: pd.Series, is_only_column: bool) -> Column:
+    texts = [cell for cell in cells.head(1000) if isinstance(cell, str)]
+    is_prose = sum(len(text) > 30 or " " in text for text in texts) > 0.8 * len(texts)
+    if texts and cells.dtype.name != "category" and (is_prose or is_only_column):
+        return Column("text")
+    commonest = cells[cells.map(pd.api.types.is_hashable)].value_counts().index[:2].tolist()
+    return Column("category", (commonest[0], commonest[-1]) if commonest else (None, None))
+
+
+def _encoded_columns(
+    model: TableClassifier, table: pd.DataFrame, background: Any
+) -> dict[Any, Column]:
+    """The encoder knows what each column is, and reads a blank in any."""
+    kinds = model.encoder_.kinds_
+    places: Any = range(len(kinds))
+    if hasattr(model, "feature_names_in_") and table.shape[1] > 1:
+        places = match_names([str(name) for name in table.columns], list(kinds))
+    columns = {}
+    for (name, kind), place in zip(kinds.items(), places, strict=True):
+        if kind in ("identifier", "ignore") or place is None:
+            continue
+        own = table.columns[place if table.shape[1] > 1 else 0]
+        usual = model.usual_values_.get(name, (None, None))
+        if background is not None and name in model.usual_values_:
+            usual = usual_values(background[[own]]).ravel()
+        columns[own] = Column(kind, tuple(usual))
+    return columns
