@@ -14,18 +14,19 @@ from skml_ext._version import __version__
 from skml_ext.cli._compare import compare, list_methods
 from skml_ext.cli._describe import describe
 from skml_ext.cli._messages import OneLineWarnings, say
+from skml_ext.cli._models import evaluate, fit, predict
 from skml_ext.cli._papers import reproduce
 from skml_ext.cli._reading import options_named_in
 
 app = typer.Typer(
-    help="Compare multi-label classifiers, or rerun the MaxLDBP and ML-FAM papers.",
+    help="Train, apply and compare multi-label classifiers, or rerun two papers.",
     no_args_is_help=True,
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (compare, reproduce, describe):
+for command in (fit, predict, evaluate, compare, reproduce, describe):
     app.command()(command)
 app.command("methods")(list_methods)
 

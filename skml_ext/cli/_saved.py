@@ -1,0 +1,170 @@
+"""A model file, and how a data file is read for it."""
+
+from collections.abc import Iterator
+from itertools import chain, islice
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+import scipy.sparse as sp
+
+from skml_ext._core.targets import Targets, check_targets
+from skml_ext.base import MultiLabelClassifier, require_fitted
+from skml_ext.cli._messages import say
+from skml_ext.datasets import DataError, iter_table, load_table
+from skml_ext.experiment.reporting.phrases import counted
+from skml_ext.hierarchy import Hierarchical
+from skml_ext.hierarchy._graph import LabelGraph
+from skml_ext.persistence import load_model
+from skml_ext.tabular import TableClassifier
+
+# These say what the data is. The others say how one file was saved, which the next may not share.
+_LASTING = ("id", "header", "labels", "label_count", "label_location", "tag_separator", "day_first")
+_ABOUT_LABELS = ("labels", "label_count", "label_location")
+_MOST_CHUNK_ROWS, _SCORES_PER_CHUNK = 10_000, 2**22
+_MOST_NAMES = 5
+
+
+class Labelled(NamedTuple):
+    """A file's rows and their truth in a model's label order, with what a reader should know."""
+
+    rows: pd.DataFrame
+    truth: Targets
+    graph: LabelGraph | None
+    cautions: list[str]
+
+
+def lasting_options(reading: dict[str, Any], table: Any) -> dict[str, Any]:
+    """The reader options that a model keeps, so that `predict` and `evaluate` need none."""
+    kept = {name: value for name, value in reading.items() if name in _LASTING}
+    if isinstance(kept.get("labels"), str):
+        # The XML file may not travel with the model.
+        kept["labels"] = list(table.label_names)
+    return kept
+
+
+def figure(value: float) -> str:
+    return "–" if np.isnan(value) else f"{value:.3f}"
+
+
+class SavedModel:
+    """Any multi-label model that `save_model` wrote, from the command line or from Python."""
+
+    def __init__(self, path: Path, jobs: int) -> None:
+        self.path, self.model = path, load_model(path)
+        if not isinstance(self.model, MultiLabelClassifier):
+            raise ValueError(
+                f"{path} holds a {type(self.model).__name__}, which is not multi-label."
+            )
+        require_fitted(self.model)
+        self.label_names = self.model._label_names()
+        self._options = dict(getattr(self.model, "read_options_", {}))
+        self._graph, inner = None, self.model
+        while inner is not None:
+            if hasattr(inner, "n_jobs"):
+                inner.n_jobs = jobs
+            self._graph = inner.graph_ if isinstance(inner, Hierarchical) else self._graph
+            inner = getattr(inner, "estimator_", None)
+        for name in self._columns_of("identifier")[:1]:
+            self._options.setdefault("id", name)
+
+    def _columns_of(self, *kinds: str) -> list[str]:
+        found = self.model.encoder_.kinds_ if isinstance(self.model, TableClassifier) else {}
+        return [name for name, kind in found.items() if kind in kinds]
+
+    def telling_columns(self, rows: pd.DataFrame) -> list[str]:
+        """The columns by which a person would know a row."""
+        names = self._columns_of("text") or self._columns_of("list", "category")[:_MOST_NAMES]
+        return [name for name in names if name in rows]
+
+    def chunks(self, data: str, reading: dict[str, Any]) -> Iterator[pd.DataFrame]:
+        size = min(_MOST_CHUNK_ROWS, 1 + _SCORES_PER_CHUNK // len(self.label_names))
+
+        def begin(**options: Any) -> Iterator[pd.DataFrame]:
+            chunks = iter_table(data, chunk_rows=size, **options)
+            return chain(list(islice(chunks, 1)), chunks)
+
+        kept = {name: value for name, value in self._options.items() if name not in _ABOUT_LABELS}
+        return self._read(begin, data, kept, reading)
+
+    def labelled(self, data: str, reading: dict[str, Any]) -> Labelled:
+        names_labels = reading.keys() & {"labels", "label_count"}
+        kept = {k: v for k, v in self._options.items() if not (names_labels and k in _ABOUT_LABELS)}
+
+        def load(**options: Any) -> Any:
+            return load_table(data, require_labels=True, **options)
+
+        table = self._read(load, data, kept, reading)
+        truth, cautions = self._lined_up(table, (kept | reading).get("labels"))
+        graph = self._graph
+        if table.parents:
+            own = set(self.label_names)
+            parents = {k: own.intersection(v) for k, v in table.parents.items() if k in own}
+            graph = LabelGraph.read(parents, len(own), self.label_names)
+        return Labelled(table.X, graph.complete(truth) if graph else truth, graph, cautions)
+
+    def _read(self, read: Any, data: str, kept: dict[str, Any], reading: dict[str, Any]) -> Any:
+        """A new file need not have the id column that the training file had."""
+        try:
+            return read(**kept | reading)
+        except DataError as error:
+            if "id" in reading or "id" not in kept or "id" not in error.options:
+                raise
+        found = read(**{name: value for name, value in (kept | reading).items() if name != "id"})
+        say(f"{data} has no column {kept['id']!r}, so its rows have no ids.")
+        return found
+
+    def _lined_up(self, table: Any, named: Any) -> tuple[Targets, list[str]]:
+        found, own = (
+            check_targets(table.labels, sample_weight=table.sample_weight),
+            self.label_names,
+        )
+        if not hasattr(self.model, "label_names_"):
+            self.model._check_same_labels(None, found)
+            self.label_names = list(table.label_names)
+            return found, []
+        places = pd.Index(table.label_names).get_indexer(own)
+        if (places < 0).all():
+            raise ValueError(
+                f"None of the file's labels ({_some(table.label_names)}) is one of the model's "
+                f"({_some(own)}). Say where they are with --labels."
+            )
+        positives = sp.csr_matrix(found.sparse[:, places].multiply(places >= 0), dtype=np.uint8)
+        positives.eliminate_zeros()
+        known = None if found.known is None else found.known[:, places] | (places < 0)
+        cautions = []
+        # A tag that no row lists is false in all. A label with no column was not judged at all.
+        if (places < 0).any() and isinstance(named, list) and set(named) == set(table.label_names):
+            known = np.tile(places >= 0, (len(found), 1)) & (True if known is None else known)
+            absent = [name for name, place in zip(own, places, strict=True) if place < 0]
+            cautions.append(f"Not scored, as the file has no column for them: {_some(absent)}.")
+        if len(others := np.setdiff1d(np.flatnonzero(found.positive_counts), places)):
+            share = found.positive_counts[others].sum() / found.positive_counts.sum()
+            cautions.append(
+                f"Left out: {counted(len(others), 'label')} that the model never saw "
+                f"({_some([table.label_names[j] for j in others])}), {share:.1%} of those given."
+            )
+        return Targets(positives.sorted_indices(), known, found.weights), cautions
+
+    def features(self, rows: pd.DataFrame) -> Any:
+        """The rows as the model takes them."""
+        if self._options.get("header") is False and rows.shape[1] == self.model.n_features_in_:
+            # The columns were named by their places, which change once the labels are gone.
+            rows = rows.set_axis(self.model.feature_names_in_, axis=1)
+        if isinstance(self.model, TableClassifier):
+            return rows
+        if hasattr(self.model, "feature_names_in_"):
+            if missing := [name for name in self.model.feature_names_in_ if name not in rows]:
+                raise ValueError(f"The file lacks columns that the model needs: {_some(missing)}.")
+            return rows[list(self.model.feature_names_in_)]
+        if rows.shape[1] != self.model.n_features_in_:
+            raise ValueError(
+                f"The model takes {self.model.n_features_in_:,} unnamed columns, and the file has "
+                f"{rows.shape[1]:,}. Leave the others out with --labels, --label-count or --ignore."
+            )
+        return rows.to_numpy()
+
+
+def _some(names: Any) -> str:
+    return ", ".join(map(repr, list(names)[:_MOST_NAMES])) + ", ..." * (len(names) > _MOST_NAMES)
