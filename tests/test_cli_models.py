@@ -192,7 +192,9 @@ def test_a_declared_hierarchy_is_used(run, tmp_path):
     assert load_model("m.skml").estimator_.parents_ == [[], [0], [0], []]
     for labels in lines(run("predict", "m.skml", "d.arff"))[1:]:
         assert "/" not in labels[0] or labels[0].startswith("1|")
-    assert re.search(r"Micro F1 (0\.9|1\.0)", run("evaluate", "m.skml", "d.arff"))
+    run("evaluate", "m.skml", "d.arff", "--out", "report")
+    counts = pd.read_csv("report/labels.csv", index_col=0).positives
+    assert counts["1"] == counts["1/1"] + counts["1/2"] > 0
 
 
 @pytest.mark.parametrize("ending", ["jsonl", "parquet", "xlsx", "tsv"])

@@ -10,7 +10,6 @@ from typing import Any
 from skml_ext._core.seeds import parts
 from skml_ext._core.state import form_of
 from skml_ext._core.targets import Targets, check_targets
-from skml_ext._core.text import printable
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.cli._messages import say
 from skml_ext.cli._saved import figure, lasting_options
@@ -69,7 +68,7 @@ def fit_file(model: TableClassifier, data: str, out: Path, reading: dict[str, An
     model.read_options_ = lasting_options(reading, table)
     _require_room(out)
     save_model(model, out)
-    show(_tables(model), [], printable(f"Saved {out}, after {time.monotonic() - started:.0f} s."))
+    _show(model, f"Saved {out} after {time.monotonic() - started:.0f} s.")
 
 
 def _require_room(out: Path) -> None:
@@ -93,23 +92,18 @@ def _contents(table: Any, targets: Targets) -> str:
     return f"Fitting on {', '.join(facts)}."
 
 
-def _tables(model: TableClassifier) -> list[Table]:
+def _show(model: TableClassifier, ending: str) -> None:
     note = "--column NAME=KIND overrules a kind, and --ignore NAME leaves a column out."
-    tables = [
-        Table("Columns", ["Column", "Kind", "Features", "Detail"], _columns(model), note, True)
-    ]
-    if model.held_out_metrics_:
-        figures = model.held_out_metrics_.items()
-        tables.append(
-            Table(
-                f"Quality on {counted(model.n_held_out_, 'held-out row')}",
-                ["Metric", "Estimate"],
-                [[Cell(METRICS[name].title), Cell(figure(value))] for name, value in figures],
-                "A little hopeful: settings and cut were chosen on these rows. `skml-ext evaluate` "
-                "scores new ones.",
-            )
-        )
-    return tables
+    tables = [Table("Columns", ["Column", "Kind", "Features", "Detail"], _columns(model), note, True)]
+    caveat = ["No rows were held out, so there is no estimate of quality."]
+    if figures := model.held_out_metrics_.items():
+        lines = [[Cell(METRICS[name].title), Cell(figure(value))] for name, value in figures]
+        tables.append(Table("Quality", ["Metric", "Estimate"], lines))
+        caveat = [
+            f"The estimates are from {counted(model.n_held_out_, 'held-out row')}.",
+            "They are a little hopeful, as settings and cut were chosen on the same rows.",
+        ]
+    show(tables, caveat, ending)
 
 
 def _columns(model: TableClassifier) -> list[list[Cell]]:
