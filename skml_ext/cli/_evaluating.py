@@ -19,12 +19,13 @@ from skml_ext.experiment.reporting.phrases import counted
 from skml_ext.experiment.reporting.terminal import show
 from skml_ext.inspection._mistakes import confusions, doubts
 from skml_ext.metrics import METRICS, per_label
+from skml_ext.tabular._classifier import headline_metrics
 
 _TITLE = "Evaluation of "
 _PAGE = "report.html"
-_HEADLINES = ("f1_micro", "f1_macro", "precision_micro", "recall_micro", "precision_at_1")
-_HEADLINES_OF_SCORES = ("average_precision", "auc_macro", "pr_auc_micro")
-_LINES_IN_TERMINAL, _LINES_ON_PAGE, _MOST_FOLDED = 5, 30, 2000
+_LINES_IN_TERMINAL, _MOST_LINES = 5, 2000
+# Of labels, confusions and doubts. The page folds the other labels away.
+_LINES_ON_PAGE = 50, 15, 30
 _EXCERPT_IN_TERMINAL, _EXCERPT = 60, 300
 
 
@@ -66,7 +67,7 @@ def evaluate_file(saved: SavedModel, data: str, out: Path | None, reading: dict[
         title = f"{_TITLE}{saved.path.name} on {Path(data).name}"
         _write(out, found, render_page(title, verdict, _sections(found, cautions)))
     ending = f"Report: {out / _PAGE}" if out else "Add --out DIR for a report with the full tables."
-    tables = [_metric_table(found, (*_HEADLINES, *_HEADLINES_OF_SCORES))]
+    tables = [_metric_table(found, headline_metrics(len(names)))]
     tables += _mistake_tables(found, slice(_LINES_IN_TERMINAL), _EXCERPT_IN_TERMINAL)
     show([replace(table, note="") for table in tables if table.rows], [*cautions, ending], verdict)
 
@@ -114,7 +115,7 @@ def _labels(truth: Targets, predicted: Any, scores: Array, names: Array) -> pd.D
 
 
 def _confusions(truth: Targets, predicted: Any, names: Array) -> pd.DataFrame:
-    table = confusions(truth, predicted).head(_MOST_FOLDED)
+    table = confusions(truth, predicted).head(_MOST_LINES)
     return table.assign(given=names[table.given], predicted=names[table.predicted])
 
 
@@ -126,7 +127,7 @@ def _doubts(
     rows: pd.DataFrame,
     shown: list[Any],
 ) -> pd.DataFrame:
-    table = doubts(truth, predicted, scores).head(_MOST_FOLDED)
+    table = doubts(truth, predicted, scores).head(_MOST_LINES)
     places, or_none = table.row.to_numpy(), np.append(names, "")
     cells = rows[shown].take(places).astype(object).to_numpy()
     table = table.assign(
@@ -147,17 +148,18 @@ def _cut_short(text: str, length: int) -> str:
 
 
 def _sections(found: Findings, cautions: list[str]) -> list[Section]:
-    headlines = (*_HEADLINES, *_HEADLINES_OF_SCORES)
+    headlines = headline_metrics(len(found.labels))
     others = [name for name in found.metrics.metric if name not in headlines]
-    quality = Section("Quality", cautions=cautions, tables=[_metric_table(found, headlines)])
-    quality.folded["More metrics"] = [_metric_table(found, others, "")]
-    sections = [quality]
-    firsts = _mistake_tables(found, slice(_LINES_ON_PAGE), _EXCERPT)
-    rests = _mistake_tables(found, slice(_LINES_ON_PAGE, _MOST_FOLDED), _EXCERPT)
-    for title, first, rest in zip(("Labels", "Confusions", "Doubts"), firsts, rests, strict=True):
-        sections.append(Section(title, tables=[first]) if first.rows else Section(title, "None."))
-        if title == "Labels" and rest.rows:
-            sections[-1].folded[f"{len(rest.rows):,} more"] = [replace(rest, title="", note="")]
+    sections = [Section("Overall", "", cautions, [_metric_table(found, headlines, "")])]
+    sections[0].folded["More metrics"] = [_metric_table(found, others, "")]
+    tables = _mistake_tables(found, slice(_MOST_LINES), _EXCERPT)
+    for table, length in zip(tables, _LINES_ON_PAGE, strict=True):
+        first = replace(table, title="", rows=table.rows[:length])
+        sections.append(
+            Section(table.title, tables=[first]) if first.rows else Section(table.title, "None.")
+        )
+    if rest := tables[0].rows[_LINES_ON_PAGE[0] :]:
+        sections[1].folded[f"{len(rest):,} more"] = [Table("", tables[0].header, rest)]
     return sections
 
 

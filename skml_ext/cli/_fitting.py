@@ -94,14 +94,16 @@ def _contents(table: Any, targets: Targets) -> str:
 
 def _show(model: TableClassifier, ending: str) -> None:
     note = "--column NAME=KIND overrules a kind, and --ignore NAME leaves a column out."
-    tables = [Table("Columns", ["Column", "Kind", "Features", "Detail"], _columns(model), note, True)]
+    tables = [
+        Table("Columns", ["Column", "Kind", "Features", "Detail"], _columns(model), note, True)
+    ]
     caveat = ["No rows were held out, so there is no estimate of quality."]
     if figures := model.held_out_metrics_.items():
         lines = [[Cell(METRICS[name].title), Cell(figure(value))] for name, value in figures]
         tables.append(Table("Quality", ["Metric", "Estimate"], lines))
         caveat = [
-            f"The estimates are from {counted(model.n_held_out_, 'held-out row')}.",
-            "They are a little hopeful, as settings and cut were chosen on the same rows.",
+            f"Estimated on {counted(model.n_held_out_, 'held-out row')}, which also chose the cut.",
+            "`skml-ext evaluate` scores the model on new rows.",
         ]
     show(tables, caveat, ending)
 

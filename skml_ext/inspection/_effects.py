@@ -36,8 +36,7 @@ def feature_effects(
     A feature's effect is how far the label's score falls when that feature alone is taken away
     from the row. A word or a list's item is erased, and an entry of a sparse matrix is set to 0.
     A number gives way to a low and to a high value of its column (the 20th and 80th percentiles),
-    and the two falls are averaged. Any other cell is left blank for a `TableClassifier`, and
-    otherwise gives way to its column's two commonest values.
+    any other cell to its column's two commonest values, and the two falls are averaged.
 
     Effects describe the model, not causes. They need not add up to the score, and features that
     repeat one another each get less than they would alone.

@@ -8,7 +8,7 @@ import numpy as np
 from skml_ext._core.types import Array
 from skml_ext.inspection._parts import Parts, Removals
 
-_VALUES_PER_CALL = 2**21
+_VALUES_PER_CALL = 2**23
 
 
 def strongest_parts(

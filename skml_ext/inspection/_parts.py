@@ -169,5 +169,7 @@ def _erased(text: str, spans: list[tuple[int, int]]) -> str:
 
 
 def _like(column: pd.Series, cells: list[Any]) -> pd.Series:
-    """Keep the categories that a model may expect; let numbers widen to hold a blank."""
-    return pd.Series(cells, dtype=column.dtype if column.dtype.name == "category" else None)
+    """Keep the categories that a model may expect; let any other type widen."""
+    if column.dtype.name == "category" and {*cells} <= {*column.cat.categories, None, np.nan}:
+        return pd.Series(cells, dtype=column.dtype)
+    return pd.Series(cells)

@@ -12,7 +12,7 @@ from skml_ext._core.validation import dense
 from skml_ext.inspection._parts import Column, DenseParts, Parts, SparseParts, TableParts
 from skml_ext.preprocessing.table._columns import match_names
 from skml_ext.tabular._classifier import TableClassifier
-from skml_ext.tabular._usual import usual_values
+from skml_ext.tabular._usual import low_and_high, sample_of, usual_cells
 
 _FEWEST_BACKGROUND_ROWS = 20
 # Takes some rows of X. Gives their parts, and the rows themselves as the model takes them.
@@ -27,7 +27,9 @@ def parts_maker(model: Any, X: Any, background: Any) -> _Maker:
     if all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in table.dtypes):
         return _sparse(table.sparse.to_coo(), names, lambda copies: _sparse_frame(copies, names))
     columns = _columns(model, table, None if background is None else _as_table(background)[0])
-    if len(columns) == table.shape[1] and all(map(_holds_numbers, table.dtypes)):
+    are_numbers = all(column.kind == "number" for column in columns.values())
+    are_numbers &= not any(isinstance(c.stand_ins[0], str) for c in columns.values())
+    if are_numbers and len(columns) == table.shape[1] and all(map(_holds_numbers, table.dtypes)):
         stand_ins = np.array([columns[name].stand_ins for name in table], dtype=float).T
         return _dense(table, stand_ins, names, as_given)
 
@@ -95,7 +97,9 @@ def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, Colu
     if set(background.columns) != set(table.columns):
         background = background.set_axis(table.columns, axis=1)
     numbers = [name for name, dtype in table.dtypes.items() if _holds_numbers(dtype)]
-    usual = np.zeros((2, len(numbers))) if is_small else usual_values(background[numbers])
+    background = sample_of(background)
+    usual = low_and_high(background[numbers].to_numpy(dtype=float, na_value=np.nan))
+    usual = np.zeros_like(usual) if is_small else usual
     found = {
         name: Column("number", tuple(pair)) for name, pair in zip(numbers, usual.T, strict=True)
     }
@@ -104,7 +108,7 @@ def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, Colu
 
 
 def _guessed(cells: pd.Series, is_only_column: bool) -> Column:
-    texts = [cell for cell in cells.head(1000) if isinstance(cell, str)]
+    texts = [cell for cell in cells if isinstance(cell, str)]
     is_prose = sum(len(text) > 30 or " " in text for text in texts) > 0.8 * len(texts)
     if texts and cells.dtype.name != "category" and (is_prose or is_only_column):
         return Column("text")
@@ -117,16 +121,15 @@ def _encoded_columns(
 ) -> dict[Any, Column]:
     """The encoder knows what each column is, and reads a blank in any."""
     kinds = model.encoder_.kinds_
-    places: Any = range(len(kinds))
-    if hasattr(model, "feature_names_in_") and table.shape[1] > 1:
-        places = match_names([str(name) for name in table.columns], list(kinds))
-    columns = {}
-    for (name, kind), place in zip(kinds.items(), places, strict=True):
-        if kind in ("identifier", "ignore") or place is None:
-            continue
-        own = table.columns[place if table.shape[1] > 1 else 0]
-        usual = model.usual_values_.get(name, (None, None))
-        if background is not None and name in model.usual_values_:
-            usual = usual_values(background[[own]]).ravel()
-        columns[own] = Column(kind, tuple(usual))
-    return columns
+    used = [name for name, kind in kinds.items() if kind not in ("identifier", "ignore")]
+    places = match_names([str(name) for name in table.columns], used)
+    if None in places:
+        # The encoder has taken this table, so it went by position.
+        order = {name: i for i, name in enumerate(used if table.shape[1] == len(used) else kinds)}
+        places = [order[name] for name in used]
+    own = dict(zip(used, table.columns[places], strict=True))
+    usual = {own[name]: pair for name, pair in model.usual_cells_.items()}
+    if background is not None:
+        found = usual_cells(background, ())
+        usual = {name: found.get(str(name), pair) for name, pair in usual.items()}
+    return {c: Column(kinds[name], tuple(usual.get(c, (None, None)))) for name, c in own.items()}

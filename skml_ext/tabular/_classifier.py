@@ -11,20 +11,16 @@ from sklearn.utils.metaestimators import available_if
 
 from skml_ext._core.foreign import call_on, capabilities
 from skml_ext._core.state import stored
-from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array, Seed
 from skml_ext._core.validation import is_frame
 from skml_ext.base import Capabilities, HeldOut, MultiLabelClassifier, Targets
 from skml_ext.hierarchy._around import AroundOneModel
 from skml_ext.metrics import METRICS
 from skml_ext.preprocessing import TableEncoder
-from skml_ext.preprocessing.table._frames import as_columns
 from skml_ext.tabular._tags import tag_lists, tag_matrix, tag_names
-from skml_ext.tabular._usual import usual_values
+from skml_ext.tabular._usual import usual_cells
 
 _MOST_DENSE_TAGS = 1000
-_ESTIMATED = ("f1_micro", "f1_macro", "precision_at_1", "average_precision", "auc_macro")
-_SAMPLED_ROWS = 2000
 
 
 @stored("TableClassifier")
@@ -59,7 +55,7 @@ class TableClassifier(AroundOneModel):
         y's column names, or its tags in sorted order.
     held_out_metrics_ : dict
         A few metrics on the `n_held_out_` training rows that the fit held out, if it did. They are
-        a little hopeful, as settings and cut were chosen on the same rows.
+        rough: fewer rows were learned from, and settings and cut were chosen on these.
 
     See Also
     --------
@@ -167,7 +163,9 @@ class TableClassifier(AroundOneModel):
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.encoder_, name):
                 setattr(self, name, getattr(self.encoder_, name))
-        self.usual_values_ = _usual_numbers(X)
+        whole = ("number", "date", "category")
+        others = {name for name, kind in self.encoder_.kinds_.items() if kind not in whole}
+        self.usual_cells_ = usual_cells(X, others)
         if hasattr(X, "iloc") and isinstance(X.index.name, str):
             self.read_options_: dict[str, Any] = {"id": X.index.name}
         return self._fit_inner(encoded, targets)
@@ -183,7 +181,9 @@ class TableClassifier(AroundOneModel):
     def _estimate(self, held_out: HeldOut) -> dict[str, float]:
         scores, aim = held_out.outputs, self._threshold()
         labels = None if self.cut_ is None else self._labels_for(scores)
-        names = dict.fromkeys([*([aim] if aim in METRICS else []), *_ESTIMATED])
+        names = dict.fromkeys(
+            [*([aim] if aim in METRICS else []), *headline_metrics(self.n_labels_)]
+        )
         outputs = {name: scores if METRICS[name].needs_scores else labels for name in names}
         return {
             name: METRICS[name].function(held_out.targets, output)
@@ -212,12 +212,15 @@ class TableClassifier(AroundOneModel):
         return tags
 
 
-def _usual_numbers(X: Any) -> dict[str, list[float]]:
-    if sp.issparse(X):
-        return {}
-    table, _ = as_columns(take_samples(X, slice(None, None, 1 + X.shape[0] // _SAMPLED_ROWS)))
-    plain = [c for c in table.columns if c.values is None and c.declared is None]
-    if sp.issparse(table.cells) or not plain:
-        return {}
-    pairs = usual_values(table.block(plain)).T.tolist()
-    return {column.name: pair for column, pair in zip(plain, pairs, strict=True)}
+def headline_metrics(n_labels: int) -> list[str]:
+    """The few metrics that sum a model up. One label cannot be ranked against others."""
+    ranking = ["precision_at_1", "average_precision"] if n_labels > 1 else []
+    return [
+        "f1_micro",
+        "f1_macro",
+        "precision_micro",
+        "recall_micro",
+        *ranking,
+        "auc_macro",
+        "pr_auc_micro",
+    ]
