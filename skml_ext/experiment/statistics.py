@@ -19,6 +19,8 @@ LEVEL = 0.05
 MIN_DATASETS = 6
 _FRIEDMAN_DATASETS = 5
 _JACKKNIFE_BLOCKS = 20
+# The test on one test set has no slack, so its two families of pairs must share the level.
+_EXACT_SHARES = (0.75, 0.15)
 _NEGLIGIBLE = 1e-12
 _COLUMNS = ["method", "other", "difference", "low", "high", "p_value", "clear", "p_unadjusted"]
 
@@ -72,7 +74,8 @@ def paired_tests(
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = np.where(size < _NEGLIGIBLE, 0, size / errors)
     p_values = 2 * stats.t.sf(statistic, freedom).max(axis=0)
-    tests = _adjusted(pairs, differences, p_values, 1 if metric.greater_is_better else -1)
+    shares = _EXACT_SHARES if len(pairs) > 1 and not folds.any() else (1, 1)
+    tests = _adjusted(pairs, differences, p_values, 1 if metric.greater_is_better else -1, shares)
     margin = (errors * stats.t.isf(tests.pop("level").to_numpy() / 2, freedom)).max(axis=0)
     return tests.assign(low=tests.difference - margin, high=tests.difference + margin)[_COLUMNS]
 
@@ -110,26 +113,32 @@ def _over_rows(deleted: Array, seeds: Sequence[Array], row_share: float) -> _Spr
 
 
 def _adjusted(
-    pairs: Sequence[tuple[str, str]], differences: Any, p_values: Array, better: int
+    pairs: Sequence[tuple[str, str]],
+    differences: Any,
+    p_values: Array,
+    better: int = 1,
+    shares: tuple[float, float] = (1, 1),
 ) -> pd.DataFrame:
     """Holm's adjustment, with the `level` at which each pair was tested.
 
     `better` is the sign of a difference in favour of a pair's first method. The pairs of methods
-    are one family, and the pairs with the baseline another.
+    are one family and the pairs with the baseline another, with these `shares` of the level.
     """
     method, other = np.array(pairs, dtype=object).T
-    raw = np.nan_to_num(p_values, nan=1)
+    raw, leads = np.nan_to_num(p_values, nan=1), better * np.asarray(differences)
     with_baseline = (method == BASELINE) | (other == BASELINE)
     adjusted, levels = np.ones(len(raw)), np.ones(len(raw))
-    for family in (with_baseline, ~with_baseline):
-        adjusted[family], levels[family] = _holm(raw[family])
-    # That one method beats all the others is a single claim, as doubtful as its weakest part.
-    # Tested as one, a clean sweep is not hidden by the size of the pool.
-    for name in {*method, *other} - {BASELINE}:
-        own = ((method == name) | (other == name)) & ~with_baseline
-        leads = np.where(method == name, better, -better)[own] * np.asarray(differences)[own]
-        if own.any() and (leads > 0).all() and raw[own].max() < LEVEL:
-            adjusted[own], levels[own] = np.minimum(adjusted[own], raw[own].max()), LEVEL
+    for family, share in zip((~with_baseline, with_baseline), shares, strict=True):
+        adjusted[family], levels[family] = _holm(raw[family] / share)
+        levels[family] *= share
+    # That one method beats all the others, or that all beat the baseline, is a single claim, as
+    # doubtful as its weakest part. Tested as one, it is not hidden by the size of the pool.
+    for name in {*method, *other}:
+        own, ahead = (method == name) | (other == name), np.where(method == name, leads, -leads)
+        wins = ahead < 0 if name == BASELINE else ahead > 0
+        for claim in (own, own & ~with_baseline):
+            if claim.any() and wins[claim].all() and (p := raw[claim].max() / shares[0]) < LEVEL:
+                adjusted[claim], levels[claim] = np.minimum(adjusted[claim], p), LEVEL * shares[0]
     adjusted[np.isnan(p_values)] = np.nan
     columns = {"method": method, "other": other, "difference": differences, "p_value": adjusted}
     return pd.DataFrame(columns).assign(clear=adjusted < LEVEL, p_unadjusted=p_values, level=levels)
@@ -188,7 +197,7 @@ def rank_methods(gains: pd.DataFrame) -> Ranking:
     leads = [(gains[a] - gains[b]).round(12).to_numpy() for a, b in pairs]
     ranks = [np.sign(d[d != 0]) * stats.rankdata(np.abs(d[d != 0])) for d in leads]
     means = [signed.sum() / len(gains) for signed in ranks]
-    tests = _adjusted(pairs, means, np.array([_signed_rank_p(signed) for signed in ranks]), 1)
+    tests = _adjusted(pairs, means, np.array([_signed_rank_p(signed) for signed in ranks]))
     methods = gains.drop(columns=BASELINE, errors="ignore")
     return Ranking(mean_ranks, len(gains), tests.drop(columns="level"), *_friedman(methods))
 

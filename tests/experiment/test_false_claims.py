@@ -12,6 +12,7 @@ from skml_ext.metrics import METRICS
 # Rows, folds (1 for one split in halves), seeds, metric, and what a label adds to a feature.
 DESIGNS = {
     "noise in two folds": (40, 2, 1, "subset_accuracy", 0),
+    "noise on one split": (200, 1, 1, "hamming_loss", 0),
     "five folds": (100, 5, 1, "hamming_loss", 0.7),
     "one split with three seeds": (200, 1, 3, "hamming_loss", 0.7),
 }
@@ -25,14 +26,14 @@ def fit_and_predict(X, y, train, test, rng):
 
 
 def claims(design, seed, lead=0):
-    """Whether each pair of three methods is clear. Each method has features of its own."""
+    """Whether each pair of two methods and the baseline is clear. Each has features of its own."""
     n_rows, n_folds, n_seeds, name, signal = design
     rng = np.random.default_rng(seed)
     y, rows = rng.random((n_rows, 2)) < 0.5, np.arange(n_rows)
     tested = np.array_split(rows, max(n_folds, 2))[:n_folds]
     splits = [(np.setdiff1d(rows, test), test) for test in tested] * n_seeds
     runs = {}
-    for method, strength in zip("abc", (signal + lead, signal, signal), strict=True):
+    for method, strength in zip(("a", "b", BASELINE), (signal + lead, signal, signal), strict=True):
         X = rng.normal(size=y.shape) + strength * (2 * y - 1)
         runs[method] = [fit_and_predict(X, y, train, test, rng) for train, test in splits]
     values = {m: np.array([run.measure(METRICS[name]) for run in own]) for m, own in runs.items()}

@@ -10,7 +10,7 @@ from sklearn.linear_model import RidgeClassifier
 from sklearn.model_selection import KFold
 
 from skml_ext.experiment import compare
-from skml_ext.experiment.statistics import count_wins, rank_methods
+from skml_ext.experiment.statistics import _holm, count_wins, rank_methods
 
 
 def test_folds_get_the_corrected_and_adjusted_t_test(data, methods):
@@ -28,8 +28,15 @@ def test_folds_get_the_corrected_and_adjusted_t_test(data, methods):
         first, second, third = family.sort_values("p_unadjusted").p_unadjusted
         holm = np.maximum.accumulate([3 * first, 2 * second, third]).clip(max=1)
         assert (np.sort(family.p_value) <= holm + 1e-12).all()
-    assert np.sort(family.p_value) == pytest.approx(holm)
+        is_sweep = family.p_unadjusted.max() < 0.05
+        assert is_sweep or family.p_value.max() == pytest.approx(holm[-1])
     assert (tests.clear == (tests.low * tests.high > 0)).all()
+
+
+def test_holm_by_hand():
+    adjusted, levels = _holm(np.array([0.04, 0.01, 0.03, 0.011]))
+    assert adjusted == pytest.approx([0.06, 0.04, 0.06, 0.04])
+    assert levels == pytest.approx([0.025, 0.0125, 0.025, 0.05 / 3])
 
 
 def test_repeating_the_same_folds_adds_no_evidence(data):

@@ -72,7 +72,8 @@ def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
                 test.other if test.method == leader else test.method,
                 f"{abs(test.difference):.4f}",
                 "–" if np.isnan(low) else f"{low:+.4f} to {high:+.4f}",
-                "–" if np.isnan(test.p_value) else p_text(test.p_value),
+                p_text(test.p_unadjusted),
+                p_text(test.p_value),
                 "clearly behind" if test.clear else "no clear difference",
             ]
             rows.append((abs(test.difference), [Cell(text) for text in texts]))
@@ -88,7 +89,7 @@ def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
         )
     return Table(
         f"Is the lead of {leader} real? ({metric.title})",
-        ["Method", "Behind by", "95% interval", "p", "Verdict"],
+        ["Method", "Behind by", "95% interval", "p of this pair alone", "Adjusted p", "Verdict"],
         [row for _, row in sorted(rows, key=lambda entry: entry[0])],
         f"{how} {_ADJUSTMENT}",
     )
@@ -100,13 +101,25 @@ def signed_ranks_table(results: Analysis, leader: str) -> Table:
     counts, rows = results.wins(leader, [name]), []
     for test in results.ranking().tests.query("method == @leader").itertuples():
         ahead = "clearly behind" if test.difference > 0 else "clearly ahead"
-        texts = [test.other, *counts.loc[test.other], p_text(test.p_value)]
+        texts = [
+            test.other,
+            *counts.loc[test.other],
+            *map(p_text, (test.p_unadjusted, test.p_value)),
+        ]
         rows.append(
             [Cell(str(t)) for t in [*texts, ahead if test.clear else "no clear difference"]]
         )
     return Table(
         f"Is the lead of {leader} real? ({results.metrics[name].title})",
-        ["Method", "Loses on", "Wins on", "Ties on", "p", "Verdict"],
+        [
+            "Method",
+            "Loses on",
+            "Wins on",
+            "Ties on",
+            "p of this pair alone",
+            "Adjusted p",
+            "Verdict",
+        ],
         rows,
         f"Wilcoxon's signed-rank test over the data sets. {_ADJUSTMENT}",
     )
@@ -178,7 +191,7 @@ def settings_table(results: Analysis, notes_heading: str = "") -> Table:
 
 
 def p_text(p_value: float) -> str:
-    return "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
+    return "–" if np.isnan(p_value) else "< 0.001" if p_value < 0.001 else f"{p_value:.3f}"
 
 
 def heading(results: Analysis, column: str) -> str:
