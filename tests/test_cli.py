@@ -1,13 +1,17 @@
+import re
 import signal
 import subprocess
 import sys
+from dataclasses import fields
 
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn.datasets import make_multilabel_classification
 
+from skml_ext import load_results
 from skml_ext.cli import main
+from skml_ext.datasets import ReadOptions
 
 RIDGE = "sklearn.linear_model.RidgeClassifier"
 
@@ -150,3 +154,38 @@ def test_a_readers_advice_is_spelled_as_options(tmp_path, capsys):
     (tmp_path / "table.csv").write_text("a,b,c\n1,2,0\n3,4,1\n")
     assert main(["describe", str(tmp_path / "table.csv")]) == 2
     assert "On the command line: --labels, --label-count." in capsys.readouterr().err
+
+
+def test_every_keyword_of_the_readers_is_an_option(capsys):
+    assert main(["compare", "--help"]) == 0
+    shown = capsys.readouterr().out
+    keywords = {field.name for field in fields(ReadOptions)} - {"sparse_labels"}
+    assert [name for name in keywords if f"--{name.replace('_', '-')}" not in shown] == []
+
+
+def test_a_raw_table_is_described_and_compared(tmp_path, capsys):
+    lines = [
+        f"{n:03},the {'red fox runs' if n % 2 else 'old oak falls'} at {n},{n % 2},{n % 3 or ''}"
+        for n in range(40)
+    ]
+    text = "\n".join(["key,note,fox,other", *lines]).replace(",2\n", ",0\n")
+    (tmp_path / "notes.csv").write_text(text)
+    reading = ["notes.csv", "--labels", "fox,other", "--id", "key"]
+    assert main(["describe", *reading]) == 0
+    assert re.search(r"text +1 \(note\).*35.0% of +other", capsys.readouterr().out, re.DOTALL)
+    assert main(["compare", *reading, "--cv=2", "--jobs=1", "--methods=labelforest(3)"]) == 0
+    printed = " ".join(capsys.readouterr().out.split())
+    assert "TableEncoder was fitted" in printed
+    assert "17.5% of the label cells are unknown" in printed
+
+
+def test_a_files_weights_and_hierarchy_are_used(tmp_path):
+    head = "@relation r\n@attribute x numeric\n@attribute class hierarchical a,a/b,c\n@data\n"
+    rows = [f"{n},{'a/b' if n % 2 else 'c'},{{{1 + n % 3}}}" for n in range(20)]
+    (tmp_path / "tree.arff").write_text(head + "\n".join(rows))
+    command = ["compare", "tree.arff", "--cv=2", "--jobs=1", "--methods=labelforest(3)"]
+    assert main([*command, "--out=out"]) == 0
+    results = load_results("out")
+    assert results.record.methods[0].estimator.startswith("Hierarchical(")
+    run = results.outcomes()["LabelForest(3)"][0]
+    assert run.weights.tolist() == (1 + run.rows % 3).tolist()

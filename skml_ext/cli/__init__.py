@@ -13,10 +13,9 @@ from typer import Option
 from skml_ext._version import __version__
 from skml_ext.cli._compare import compare, list_methods
 from skml_ext.cli._describe import describe
-from skml_ext.cli._messages import OneLineWarnings, say
+from skml_ext.cli._messages import OneLineWarnings, show_error
 from skml_ext.cli._models import evaluate, fit, predict
 from skml_ext.cli._papers import reproduce
-from skml_ext.cli._reading import options_named_in
 
 app = typer.Typer(
     help="Train, apply and compare multi-label classifiers, or rerun two papers.",
@@ -43,6 +42,11 @@ def _version(
 def main(argv: Sequence[str] | None = None) -> int:
     """Run the command line.
 
+    Parameters
+    ----------
+    argv : list of str, optional
+        By default, the arguments of this process.
+
     Returns
     -------
     int
@@ -58,6 +62,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except SystemExit as stop:
         return int(stop.code or 0)
     except (ValueError, OSError, ImportError, MemoryError) as error:
-        say(f"Error: {error}{options_named_in(str(error))}")
+        show_error(error)
         return 2
     return 0

@@ -14,7 +14,7 @@ from skml_ext.cli._running import Jobs, Out, Scheduler, Seed, report, running
 @reads_data()
 def compare(
     context: typer.Context,
-    data: Annotated[list[str], Argument(help="ARFF or CSV files, or catalogue names.")],
+    data: Annotated[list[str], Argument(help="Data files, or catalogue names.")],
     methods: Annotated[
         list[str] | None,
         Option(
@@ -47,7 +47,7 @@ def compare(
     reading: dict[str, Any],
 ) -> None:
     """Compare methods on your data, and say whether the differences are real."""
-    from skml_ext.datasets import available_datasets, load, load_pair
+    from skml_ext.datasets import available_datasets, load_table, load_table_pair
     from skml_ext.experiment import comparison
     from skml_ext.experiment.methods import named_methods
 
@@ -66,9 +66,9 @@ def compare(
         if test and Path(source).resolve() == Path(other).resolve():
             raise ValueError(f"--test must not be the training data, {source}.")
         if test or split:
-            training[name], testing[name] = load_pair(source, other, **reading)
+            training[name], testing[name] = load_table_pair(source, other, **reading)
         else:
-            training[name] = load(source, **reading)
+            training[name] = load_table(source, require_labels=True, **reading)
     with running(context, scheduler, out, jobs, seed) as options:
         results = comparison.compare(
             estimators,

@@ -1,8 +1,7 @@
 """The readers' keywords as options, spelled out once for every command that reads a file."""
 
 import inspect
-import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from functools import wraps
 from pathlib import Path
 from typing import Annotated, Any
@@ -25,15 +24,20 @@ _OPTIONS = {
     "labels": _option(str, "XML|NAME,NAME", "A MULAN XML file, or the label columns."),
     "label_count": _option(int, "N", "The number of label columns."),
     "label_location": _option(str, "start|end", "Where those are; by default, the end."),
-    "ignore": _option(str, "NAME,NAME", "Columns to leave out, such as an identifier."),
+    "ignore": _option(str, "NAME,NAME", "Columns to leave out."),
+    "id": _option(str, "COLUMN", "The column that names the rows. It is not a feature."),
     "encoding": _option(str, "NAME", "The text encoding of the files; by default, UTF-8."),
-    "categorical": _option(str, "NAME,NAME", "CSV columns to one-hot encode, whatever they hold."),
+    "categorical": _option(str, "NAME,NAME", "Columns of categories, whatever they look like."),
     "separator": _option(str, "CHAR", "Between the cells of a CSV file."),
     "decimal": _option(str, "CHAR", "A CSV file's decimal mark."),
+    "day_first": Annotated[
+        bool | None, Option("--day-first/--month-first", help="How to read a date like 01/02/2024.")
+    ],
     "tag_separator": _option(str, "CHAR", "Between tags in one column."),
     "header": Annotated[
         bool | None, Option("--header/--no-header", help="Whether a CSV file names its columns.")
     ],
+    "sheet": _option(str, "NAME", "The sheet of an Excel workbook."),
     "data_home": DataHome,
     "download": Download,
 }
@@ -66,11 +70,5 @@ def _parsed(option: str, value: Any) -> Any:
     return value
 
 
-def options_named_in(message: str) -> str:
-    """The readers' advice names Python keywords: spell them as options too."""
-    options = [
-        f"--{name.replace('_', '-')}"
-        for name in _OPTIONS
-        if re.search(rf"\b([Pp]ass|as) {name}\b|\b{name}=", message) and f"--{name}" not in message
-    ]
-    return f" On the command line: {', '.join(options)}." if options else ""
+def spelled_as_options(keywords: Iterable[str]) -> list[str]:
+    return [f"--{keyword.replace('_', '-')}" for keyword in keywords if keyword in _OPTIONS]

@@ -8,6 +8,7 @@ import numpy as np
 from skml_ext._core.seeds import parts
 from skml_ext._core.types import Seed
 from skml_ext.base import MultiLabelClassifier
+from skml_ext.datasets import Table
 from skml_ext.experiment.baseline import BASELINE
 from skml_ext.experiment.defaults import default_methods, default_metric
 from skml_ext.experiment.methods import named_methods
@@ -126,6 +127,13 @@ def compare(
             ("test", test),
         )
     )
+    for key, data in datasets.items():
+        # Numbers and declared categories leave an encoder nothing to learn from the rows.
+        if isinstance(data, Table) and not data.needs_encoder:
+            if isinstance(tests.get(key), Table):
+                datasets[key], tests[key] = data.encode_with(tests[key])
+            elif test is None:
+                datasets[key] = data.encode()
     problems = [Problem.of(key, data, weights.get(key), parents) for key, data in datasets.items()]
     if test is None:
         problems = [p.cross_validated(cv, seed, repeats, all_groups.get(p.name)) for p in problems]

@@ -21,8 +21,12 @@ from sklearn.svm import LinearSVC
 from skmultilearn.ensemble import RakelO
 from skmultilearn.problem_transform import BinaryRelevance
 
-from skml_ext.experiment import compare
+from skml_ext import C45
+from skml_ext._core.foreign import capabilities
+from skml_ext.experiment import compare, comparison
+from skml_ext.experiment.defaults import default_methods
 from skml_ext.experiment.methods import SHORT_NAMES, build, named_methods
+from skml_ext.experiment.running.problem import Problem
 
 
 class Bare:
@@ -214,3 +218,33 @@ def test_short_names_build(name):
 def test_bad_method_text(text, message):
     with pytest.raises(ValueError, match=message):
         named_methods(text)
+
+
+@pytest.mark.parametrize(
+    ("metric", "rule"), [("auto", "auto"), ("coverage", "auto"), ("f1_macro",) * 2]
+)
+def test_the_default_methods_include_the_vote_and_share_one_cut(data, monkeypatch, metric, rule):
+    planned = []
+    monkeypatch.setattr(comparison, "run_tasks", lambda _, tasks, *rest: planned.extend(tasks))
+    compare(None, data, metric=metric)
+    assert {"SoftVoting", "RAkEL", "Label frequency"} <= {task.method for task in planned}
+    assert {task.estimator.threshold for task in planned} == {rule}
+
+
+def test_the_default_methods_suit_the_labels(data):
+    X, y = data
+    methods, remarks = default_methods(
+        [Problem.of("", (X, np.where(np.eye(120, 4), np.nan, y)))], "coverage"
+    )
+    assert all(capabilities(method).unknown_labels for method in methods.values())
+    assert "RAkEL" in remarks[-1]
+    many = default_methods([Problem.of("", (X, sp.eye(120, 2000)))], "coverage")[0]
+    assert list(many) == ["SoftVoting", "LinearBR", "LabelForest", "Label frequency"]
+
+
+def test_c45_is_a_base():
+    assert (
+        type(build("cc(c45(confidence=0.1))").classifier)
+        is type(build("br(c45)").classifier)
+        is C45
+    )

@@ -11,7 +11,9 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
+from sklearn.pipeline import make_pipeline
 
 from skml_ext import BR, compare, load_results
 from skml_ext.base import Capabilities, MultiLabelClassifier
@@ -19,6 +21,7 @@ from skml_ext.experiment.reporting.wording import cautions
 from skml_ext.experiment.running import plan
 from skml_ext.experiment.running.stratify import StratifiedFolds
 from skml_ext.metrics import METRICS
+from skml_ext.preprocessing import TableEncoder
 
 
 class Spy(MultiLabelClassifier):
@@ -151,3 +154,31 @@ def test_a_hierarchy_binds_every_method_and_the_truth(data):
         for cells in (run.truth, run.predicted, run.scores):
             assert (cells[:, 0] <= cells[:, 3]).all()
     assert (y.a > y.d)[80:].any()
+
+
+@pytest.fixture(scope="module")
+def tickets(data):
+    """A raw table. Its text tells the labels, and its last rows alone have one colour and word."""
+    y = data[1]
+    texts = [" ".join(f"we saw word{j} in the" for j in np.flatnonzero(row)) + " end" for row in y]
+    X = pd.DataFrame({"text": texts, "colour": ["red", "blue"] * 60, "size": data[0][:, 0]})
+    X.loc[100:, "colour"], X.loc[3, "size"] = "mauve", np.nan
+    return X, y
+
+
+@pytest.mark.parametrize("form", [pd.DataFrame, pl.from_pandas, lambda X: X.text.tolist()])
+def test_raw_tables_and_texts_are_encoded_for_the_methods_that_need_it(tickets, form):
+    own = make_pipeline(TableEncoder(), RidgeClassifier())
+    methods = {"ridge": RidgeClassifier(), "bayes": BR(GaussianNB()), "own": own}
+    results = compare(methods, form(tickets[0]), tickets[1], cv=2)
+    assert [method.encoded for method in results.record.methods] == [True, True, False, False]
+    assert (results.summary().f1_micro[:3] > 0.85).all()
+    assert results.summary().at["ridge", "auc_micro"] == results.summary().at["own", "auc_micro"]
+
+
+def test_test_rows_do_not_shape_the_training_columns(tickets):
+    X, y = tickets
+    odd = X[100:].assign(text="unheard of", size=["1"] * 19 + ["large"])
+    compare([Spy()], X[:100], y[:100], test=(odd, y[100:]))
+    alone = TableEncoder(keep_missing=True).fit_transform(X[:100])
+    np.testing.assert_array_equal(*(sp.csr_matrix(X).toarray() for X in (Spy.seen[-1][0], alone)))

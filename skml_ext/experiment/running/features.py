@@ -18,7 +18,8 @@ def indexable(X: Any) -> Any:
     if sp.issparse(X):
         return sp.csr_matrix(X)
     if isinstance(X, pd.DataFrame):
-        return X
+        is_sparse = all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in X.dtypes)
+        return sp.csr_matrix(X.sparse.to_coo()) if is_sparse and X.size else X
     if is_frame(X):
         # polars' own conversion needs pyarrow.
         cells = {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in X}

@@ -15,6 +15,7 @@ from skml_ext._core.targets import Targets, check_targets
 from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array
 from skml_ext._core.validation import dense, holds_text, is_frame
+from skml_ext.datasets import Table
 from skml_ext.experiment.running.features import indexable
 from skml_ext.experiment.running.seeding import derive_seed, fill_seeds, seeded_globals
 from skml_ext.experiment.running.stratify import StratifiedFolds
@@ -41,6 +42,7 @@ class Problem:
     X: Any
     targets: Targets
     label_names: list[str]
+    columns: list[Any] | None = None
     is_raw: bool = False
     parents: Any = None
     X_test: Any = None
@@ -50,30 +52,33 @@ class Problem:
     @classmethod
     def of(cls, name: str, data: Any, sample_weight: Any = None, parents: Any = None) -> Self:
         """Check a pair `(X, y)`, a `Dataset` or a table, with what its file declares."""
-        is_table = hasattr(data, "needs_encoder")
+        is_table = isinstance(data, Table)
         if not is_table and (not isinstance(data, tuple | list) or len(data) not in (2, 4)):
             raise ValueError(f"Give {name!r} as X and y, a pair (X, y) or a Dataset.")
-        X, y, *names = (data.X, data.labels, data.label_names) if is_table else data
+        X, y, *names = (data.X, data.labels, None, data.label_names) if is_table else data
+        columns = X.columns if is_frame(X) else names[0] if names else None
         X = indexable(X)
         weights = getattr(data, "sample_weight", None) if sample_weight is None else sample_weight
         targets = check_targets(y, X.shape[0], weights)
         labels = [str(label) for label in names[-1]] if names else _label_names(y, targets)
         if len(labels) != (width := targets.shape[1]):
             raise ValueError(f"{name!r} has {width} labels but {len(labels)} label names.")
-        is_raw = holds_text(X) or (is_table and data.needs_encoder)
+        is_raw = is_table or holds_text(X)
         parents = getattr(data, "parents", None) if parents is None else parents
-        return cls(name, X, targets, labels, is_raw)._under(parents)
+        return cls(
+            name, X, targets, labels, None if columns is None else list(columns), is_raw
+        )._under(parents)
 
     def tested_on(self, test: "Problem") -> Self:
         """Train on these rows and test on those of `test`, whose columns match by name."""
         X = test.X
-        if is_frame(self.X) and is_frame(X):
-            X = X.iloc[:, self._positions("features", list(self.X.columns), list(X.columns))]
-        elif is_frame(self.X) or is_frame(X):
-            raise self._mismatch("features", "only one of them has column names")
-        elif self.X.shape[1:] != X.shape[1:]:
+        if self.columns is not None and test.columns is not None:
+            X = getattr(X, "iloc", X)[:, self._positions("features", self.columns, test.columns)]
+        if is_frame(self.X) != is_frame(X):
+            raise self._mismatch("features", "only one of them is a DataFrame")
+        if self.X.shape[1:] != X.shape[1:]:
             raise self._mismatch("features", f"their shapes are {self.X.shape} and {X.shape}")
-        elif sp.issparse(self.X) != sp.issparse(X):
+        if sp.issparse(self.X) != sp.issparse(X):
             X = sp.csr_matrix(X) if sp.issparse(self.X) else dense(X)
         labels = test.targets.select(self._positions("labels", self.label_names, test.label_names))
         n_train, n_test = len(self.targets), len(labels)
