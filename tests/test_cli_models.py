@@ -191,7 +191,7 @@ def test_a_declared_hierarchy_is_used(run, tmp_path):
     run("fit", "d.arff", "--out", "m.skml", *QUICK)
     assert load_model("m.skml").estimator_.parents_ == [[], [0], [0], []]
     for labels in lines(run("predict", "m.skml", "d.arff"))[1:]:
-        assert "/" not in labels[0] or labels[0].startswith("1|")
+        assert "/" not in labels[0] or "1" in labels[0].split("|")
     run("evaluate", "m.skml", "d.arff", "--out", "report")
     counts = pd.read_csv("report/labels.csv", index_col=0).positives
     assert counts["1"] == counts["1/1"] + counts["1/2"] > 0

@@ -23,8 +23,9 @@ _PARENTS = Rule(
 class Hierarchical(AroundOneModel):
     """Makes any model respect a tree or an acyclic graph of labels.
 
-    A label implies its ancestors, so y may list only the most specific ones. No label scores above
-    a parent, and a predicted label brings its ancestors.
+    A label implies its ancestors, so y may list only the most specific ones. A label's score is
+    raised to its highest descendant's, so none scores above a parent, and a predicted label brings
+    its ancestors.
 
     Parameters
     ----------
@@ -97,7 +98,7 @@ class Hierarchical(AroundOneModel):
         names = getattr(self, "label_names_", None)
         self.graph_ = LabelGraph.read(self.parents, self.n_labels_, names)
         held_out = self._fit_inner(X, self.graph_.complete(targets))
-        return held_out and held_out._replace(outputs=self.graph_.capped(held_out.outputs))
+        return held_out and held_out._replace(outputs=self.graph_.lifted(held_out.outputs))
 
     def _hold_out(self, X: Matrix, targets: Targets) -> HeldOut | None:
         return super()._hold_out(X, self.graph_.complete(targets))
@@ -106,12 +107,13 @@ class Hierarchical(AroundOneModel):
         return clone(self).set_params(parents=self.parents_)
 
     def _scores(self, X: Matrix) -> Array:
-        return self.graph_.capped(self._inner_scores(X))
+        # In benchmarks/tuning/hierarchy.py this beats lowering children to their parents.
+        return self.graph_.lifted(self._inner_scores(X))
 
     def _answer(self, X: Matrix) -> tuple[Array, Array]:
         if self.cut_ is None:
             labels, scores = self._inner_answer(X)
-            return self.graph_.with_ancestors(labels), self.graph_.capped(scores)
+            return self.graph_.with_ancestors(labels), self.graph_.lifted(scores)
         scores = self._scores(X)
         return self._labels_for(scores), scores
 
@@ -119,7 +121,7 @@ class Hierarchical(AroundOneModel):
         return self.graph_.with_ancestors(super()._labels_for(scores))
 
     def _top_k(self, X: Matrix, k: int) -> tuple[Array, Array]:
-        # Capping makes ties, of which the earlier column wins: that must be the parent.
+        # Lifting makes ties, of which the earlier column wins: that must be the parent.
         order = self.graph_.downwards
         labels, scores = top_k(self._scores(X)[:, order], k)
         return order[labels], scores
