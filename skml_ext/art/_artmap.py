@@ -94,7 +94,9 @@ class Artmap:
             plain = Settings(Y.shape[1], vigilance, settings.choice, settings.learning_rate, False)
             return self._label_network.learn(rows, order, np.zeros(len(Y), np.int64), plain)
         known, keys = self._label_sets, label_set_keys(Y).tolist()
-        return np.array([known.setdefault(key, len(known)) for key in keys], dtype=np.int64)
+        for key in dict.fromkeys(keys):
+            known.setdefault(key, len(known))
+        return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))
 
     def label_counts(self, voter: int) -> tuple[LabelCounts, Array]:
         """A table of counts, and the row of it that each of the voter's prototypes reads."""

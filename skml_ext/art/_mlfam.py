@@ -20,6 +20,7 @@ from skml_ext.art._artmap import Artmap
 from skml_ext.art._axes import SCALINGS, Axes, feature_weights, relevance, scalings_for
 from skml_ext.art._base import ArtClassifier
 from skml_ext.art._kernels import Settings
+from skml_ext.art._search import Search, Trial
 from skml_ext.art._voting import GRADED_RULE, RANGE_RULE, RELATIVE_RULE, Readout
 from skml_ext.base import require_fitted
 from skml_ext.thresholds import THRESHOLD_RULE
@@ -261,22 +262,22 @@ class MLFAM(ArtClassifier):
         defaults, box_size, held_out = _PAPER, None, None
         if self.vigilance == "auto":
             self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
-            axes, trial, held_out = self._search(X, targets)
-            box_size = trial.candidate.box_size
+            trials, best, held_out = self._search(X, targets)
+            scaling, power, box_size = best.candidate
+            axes, rows = trials.axes[scaling], trials.all_rows(scaling)
             defaults = self.choices_ | {
-                "scaling": axes.scaling,
-                "weight_power": trial.candidate.weight_power,
+                "scaling": scaling,
+                "weight_power": power,
                 "choice": search.choice_for(box_size, axes.n_axes),
-                "activation_threshold": trial.activation_threshold,
+                "activation_threshold": best.activation_threshold,
             }
         else:
             axes = self._plain_axes(X, self._given("scaling", "range"))
+            rows = axes.unweighted(X)
         self.choices_ = {name: self._given(name, value) for name, value in defaults.items()}
-        rows = axes.unweighted(X)
         if power := self.choices_["weight_power"]:
-            axes = replace(
-                axes, weights=feature_weights(relevance(rows, axes.n_axes, targets), power)
-            )
+            weights = feature_weights(relevance(rows, axes.n_axes, targets), power)
+            axes = replace(axes, weights=weights)
             rows = axes.weighted(rows)
         if box_size is not None:
             order = self.rng_.permutation(len(targets))
@@ -284,7 +285,7 @@ class MLFAM(ArtClassifier):
         self.axes_, self.artmap_ = axes, self._new_artmap(axes, self.n_voters)
         return rows, held_out
 
-    def _search(self, X: Matrix, targets: Targets) -> tuple[Axes, search.Trial, HeldOut | None]:
+    def _search(self, X: Matrix, targets: Targets) -> tuple[Search, Trial, HeldOut | None]:
         if self.scaling is None and self.feature_bounds is None:
             columns = robust_columns(X)
             axes = {name: Axes.learn(X, name, columns) for name in scalings_for(X, columns)}
@@ -301,20 +302,20 @@ class MLFAM(ArtClassifier):
             artmap.learn(rows, part, orders, settings, float(self.label_vigilance))
             return artmap
 
-        enough = max(rows_worth(search.HELD_OUT_ROWS, self.n_labels_), search.FEWEST_HELD_OUT_ROWS)
+        enough = max(rows_worth(search.ROWS_TO_CUT, self.n_labels_), search.ROWS_TO_JUDGE)
         most = search.most_search_rows(X)
         splits = self._splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=most)
-        if not splits:
-            return next(iter(axes.values())), search.untried(next(iter(axes))), None
         n_jobs = jobs_for(min(most, len(targets)) ** 2 * X.shape[1] / 8, self.n_jobs)
-        few = search.trimmed(splits, enough, most)
-        trials = search.Search(X, targets, few, axes, train, self._readout_at, n_jobs)
+        few = search.trimmed(splits, most)
+        trials = Search(X, targets, few, axes, train, self._readout_at, n_jobs)
+        if not splits:
+            return trials, search.untried(next(iter(axes))), None
         given = self.activation_threshold
         best = trials.best(powers, search.THRESHOLDS if given is None else [given])
         held_out = None
         if self._given_splits or self._threshold() != "method":
             held_out = trials.held_out(best, splits, min(self.n_voters, _MOST_HELD_OUT_VOTERS))
-        return axes[best.candidate.scaling], best, held_out
+        return trials, best, held_out
 
     def _with_choices_fixed(self) -> Self:
         return super()._with_choices_fixed().set_params(**self.choices_)

@@ -28,16 +28,17 @@ from skml_ext.art._voting import Readout
 # large boxes then win every row.
 BOX_SIZES = {0.05: 0.5, 0.15: 0.5, 0.4: 0.5, 0.8: 0.5, 1.2: 0.4, 1.7: 0.3, 2.5: 0.25, 4.0: 0.25}
 FIRST_SIZE = 1.2
-WEIGHT_POWERS = (0.5, 0.0, 1.0)
+WEIGHT_POWERS = (0.5, 1.0, 0.0)
 THRESHOLDS = (0.003, 0.007, 0.013, 0.022, 0.035, 0.05, 0.07, 0.1, 0.13, 0.17, 0.22, 0.28, 0.36,
               0.48, 0.68, 1.0)  # fmt: skip
 # A row's quality is its average precision, less this much of its squared error relative to that of
 # the label frequencies. The error still tells where a row has one label to rank, or none.
-ERROR_WEIGHT = 0.5
+ERROR_WEIGHT = 0.25
 # Larger boxes may lose this many standard errors of the quality, or else this much of it.
-NOISE_ERRORS, LEAST_NOISE = 1.0, 0.004
+NOISE_ERRORS, LEAST_NOISE = 1.0, 0.01
 
-HELD_OUT_ROWS, FEWEST_HELD_OUT_ROWS = 900, 400
+# The rows held out to judge a candidate, and to learn the cut from the winner.
+ROWS_TO_JUDGE, ROWS_TO_CUT = 600, 900
 
 _PAIRS_FOR_DISTANCE = 256
 
@@ -62,12 +63,12 @@ def untried(scaling: str) -> Trial:
     return Trial(Candidate(scaling, 0.0, FIRST_SIZE), 0.36, np.zeros(0), 0.0)
 
 
-def trimmed(splits: list[Split], enough_held_out: int, most_rows: int) -> list[Split]:
-    """`splits` themselves, or less of them if an ensemble's are more than a search needs."""
-    needed = 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), enough_held_out)
-    if needed >= len(splits) and sum(map(len, splits[0])) <= most_rows:
-        return splits
-    n_held = max(enough_held_out, most_rows // 5)
+def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
+    """As much of `splits` as a search needs. An ensemble's may be far larger."""
+    needed = 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ROWS_TO_JUDGE)
+    if all(len(fit) + len(held) <= most_rows for fit, held in splits):
+        return splits[:needed]
+    n_held = max(ROWS_TO_JUDGE, most_rows // 5)
     return [(fit[: 4 * most_rows // 5], held[:n_held]) for fit, held in splits[:needed]]
 
 
@@ -112,6 +113,13 @@ class Search:
 
     def __post_init__(self) -> None:
         self._folds: dict[str, list[_Fold]] = {}
+        self._all_rows: dict[str, Rows] = {}
+
+    def all_rows(self, scaling: str) -> Rows:
+        """X in one scaling, unweighted."""
+        if scaling not in self._all_rows:
+            self._all_rows[scaling] = self.axes[scaling].unweighted(self.X)
+        return self._all_rows[scaling]
 
     def best(self, powers: Sequence[float], thresholds: Sequence[float]) -> Trial:
         """Scaling and weights are judged with a box for each row, which suits any data."""
@@ -123,7 +131,11 @@ class Search:
             return max(trials, key=lambda trial: trial.quality)
 
         best = better(*(trial(Candidate(scaling, powers[0], 0.0)) for scaling in self.axes))
-        best = better(best, *(trial(best.candidate._replace(weight_power=p)) for p in powers[1:]))
+        # The first power lies between the others, so if one of those beats it the other will not.
+        for power in powers[1:]:
+            if (other := trial(best.candidate._replace(weight_power=power))).quality > best.quality:
+                best = other
+                break
         chosen, sizes = best, list(BOX_SIZES)
         start = sizes.index(FIRST_SIZE)
         for size in sizes[start:]:
@@ -139,7 +151,9 @@ class Search:
     def held_out(self, trial: Trial, splits: list[Split], n_voters: int) -> HeldOut | None:
         """The scores that the trial's settings give to the held-out rows of `splits`."""
         scaling = trial.candidate.scaling
-        folds = self._folds[scaling] if splits is self.splits else self._folds_of(scaling, splits)
+        pairs = zip(self._folds[scaling], self.splits, splits, strict=False)
+        folds = [fold for fold, searched, wanted in pairs if searched is wanted]
+        folds += self._folds_of(scaling, splits[len(folds) :]) if len(folds) < len(splits) else []
 
         def scores(fold: _Fold) -> Array:
             artmap, held, choice = self._trained(fold, trial.candidate, n_voters)
@@ -149,10 +163,8 @@ class Search:
 
     def _folds_of(self, scaling: str, splits: list[Split]) -> list["_Fold"]:
         axes, used = self.axes[scaling], np.unique(np.concatenate([*chain(*splits)]))
-        rows, folds = (
-            axes.unweighted(self.X if len(used) == len(self.targets) else self.X[used]),
-            [],
-        )
+        is_whole, folds = len(used) == len(self.targets), []
+        rows = self.all_rows(scaling) if is_whole else axes.unweighted(self.X[used])
         for split in splits:
             fit, held = (take_rows(rows, np.searchsorted(used, part)) for part in split)
             targets = [self.targets.take(part) for part in split]

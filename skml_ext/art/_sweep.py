@@ -3,9 +3,10 @@
 import numpy as np
 
 from skml_ext._compute.jit import frozen, kernel, subroutine
-from skml_ext._compute.rows import Rows
+from skml_ext._compute.rows import Rows, SparseRows
 from skml_ext._compute.simd import (
     LANES,
+    Vector,
     aligned_zeros,
     element,
     fma,
@@ -18,6 +19,7 @@ from skml_ext._compute.simd import (
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
 from skml_ext.art._artmap import Artmap
+from skml_ext.art._axes import as_matrix
 from skml_ext.art._voting import GRADED_RULE, Ballots, Fired, Readout, least_kept
 
 _UNKNOWN = 2
@@ -31,28 +33,32 @@ def sweep(
     if targets.known is not None:
         truth = np.where(targets.known, truth, np.uint8(_UNKNOWN))
     results, ballots = aligned_zeros(len(truth), 2, LANES), artmap.ballots(0)
-    # The last row is scratch space.
-    votes = aligned_zeros(2 * artmap.n_labels + 2, LANES)
+    n_columns = 2 * artmap.n_labels + 1
+    by_column = as_matrix(ballots.counts, n_columns).tocsc()
+    starts, places = by_column.indptr.astype(np.int64), LANES * by_column.indices.astype(np.int64)
+    ballots = ballots._replace(counts=SparseRows(starts, places, by_column.data.astype(np.float32)))
+    scratch = aligned_zeros(by_column.shape[0], LANES), aligned_zeros(n_columns, LANES)
     widest = readout._replace(threshold=float(thresholds.max()))
     for block, fired in artmap.voters[0].fire(rows, widest):
         given = fired, readout, readout.prior_rows, frozen(thresholds), ballots
-        _sweep(*given, frozen(truth[block]), votes, results[block])
+        _sweep(*given, frozen(truth[block]), *scratch, results[block])
     return results[:, 0], results[:, 1]
 
 
 @subroutine
-def _count_votes(
-    fired: Fired, row: int, readout: Readout, thresholds: Array, ballots: Ballots, votes: Array
+def _weigh(
+    fired: Fired, row: int, readout: Readout, thresholds: Array, owners: Array, weights: Array
 ) -> None:
-    counts, highest, spare = ballots.counts, fired.highest[row], len(votes) - 1
-    for column in range(spare):
-        store(votes, column * LANES, splat(0))
+    """What each owner's vote weighs, at each threshold."""
+    highest = fired.highest[row]
     # Measured down from T_max, since float32 could not tell the activations themselves apart.
     for lane in range(LANES):
         narrower = Readout(readout.choice, readout.rule, thresholds[lane])
-        votes[spare, lane] = highest - least_kept(narrower, fired.lowest[row], highest)
-    reach = load(votes, spare * LANES)
+        weights[0, lane] = highest - least_kept(narrower, fired.lowest[row], highest)
+    reach = load(weights, 0)
     steepness = 1 / reach
+    for owner in range(len(weights)):
+        store(weights, owner * LANES, splat(0))
     for entry in range(fired.starts[row], fired.starts[row + 1]):
         value = element(fired.activations, entry)
         if readout.rule == GRADED_RULE:
@@ -60,10 +66,24 @@ def _count_votes(
             weight = weight * weight
         else:
             weight = value * (1 - greater(highest - value, reach))
-        owner = element(ballots.owners, element(fired.prototypes, entry))
-        for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
-            at = element(counts.columns, k) * LANES
-            store(votes, at, fma(weight, element(counts.values, k), load(votes, at)))
+        at = element(owners, element(fired.prototypes, entry)) * LANES
+        store(weights, at, load(weights, at) + weight)
+
+
+@subroutine
+def _vote(weights: Array, counts: SparseRows, k: int) -> Vector:
+    return load(weights, element(counts.columns, k)) * element(counts.values, k)
+
+
+@subroutine
+def _count_votes(weights: Array, counts: SparseRows, votes: Array) -> None:
+    for column in range(len(votes)):
+        total, start, end = splat(0), counts.starts[column], counts.starts[column + 1]
+        for k in range(start, end - 1, 2):
+            total += _vote(weights, counts, k) + _vote(weights, counts, k + 1)
+        if (end - start) % 2:
+            total += _vote(weights, counts, end - 1)
+        store(votes, column * LANES, total)
 
 
 @kernel
@@ -74,12 +94,15 @@ def _sweep(
     thresholds: Array,
     ballots: Ballots,
     truth: Array,
+    weights: Array,
     votes: Array,
     results: Array,
 ) -> None:
+    """`ballots` comes with its counts by column, and owners' places in `weights` for indices."""
     n_labels = truth.shape[1]
     for row in range(len(truth)):
-        _count_votes(fired, row, readout, thresholds, ballots, votes)
+        _weigh(fired, row, readout, thresholds, ballots.owners, weights)
+        _count_votes(weights, ballots.counts, votes)
         n_rows, error = load(votes, n_labels * LANES), splat(0)
         prior = prior_rows * n_rows
         for label in range(n_labels):
