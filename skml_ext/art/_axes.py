@@ -59,7 +59,9 @@ class Axes:
         like_words = is_mostly_zero(columns)
         if scaling == "ranks":
             ranks = _ranks_that_go_on(X, columns)
-            scaler = _rank_scaler(ranks.ranks_[:, 1].copy(), ranks.ranks_[:, -2].copy())
+            low, high = ranks.ranks_[:, [1, -2]].T.copy()
+            # A feature with many ties spans fewer ranks, and is not stretched for it.
+            scaler = Scaler(low, high, low, np.ones(len(low)), sparse=False)
             return cls(scaling, scaler, like_words, ranks)
         if scaling == "tfidf":
             # A word that is new may yet be learned from a later chunk.
@@ -156,8 +158,11 @@ class Axes:
         every = np.arange(self.n_axes)
         return bounds if self.ranks is None else _values_at(self.ranks, every, bounds)
 
-    def following(self, X: Matrix) -> Self:
-        """The axes that take in one more chunk. Their scaler is the same object if it will do."""
+    def following(self, X: Matrix, *, keep_units: bool) -> Self:
+        """The axes that take in one more chunk. Their scaler is the same object if it will do.
+
+        A tuned vigilance is a distance, and needs them to `keep_units` until a range has doubled.
+        """
         old, stream = self.scaler, None
         if self.in_shares:
             return self
@@ -170,9 +175,12 @@ class Axes:
             low, high = stream.low, stream.high
         if (low == old.low).all() and (high == old.high).all():
             return self if stream is None else replace(self, stream=stream)
-        scaler = (
-            _rank_scaler(low, high) if self.ranks else range_scaler(low, high, sparse=old.sparse)
-        )
+        scaler = range_scaler(low, high, sparse=old.sparse)
+        if keep_units or self.ranks is not None:
+            kept = np.where(
+                old.factor > 0, np.minimum(old.factor, 2 * scaler.factor), scaler.factor
+            )
+            scaler = replace(scaler, factor=np.where(scaler.factor > 0, kept, old.factor))
         return replace(self, scaler=scaler, stream=stream)
 
     def conversion_to(self, other: "Axes") -> tuple[Array, Array]:
@@ -191,11 +199,6 @@ def _ranks_that_go_on(X: Matrix, columns: ColumnSummary) -> RankScaler:
     first, last = ranks.ranks_[:, 0] - _RANKS_REACH, ranks.ranks_[:, -1] + _RANKS_REACH
     ranks.ranks_ = np.column_stack([first, ranks.ranks_, last])
     return ranks
-
-
-def _rank_scaler(low: Array, high: Array) -> Scaler:
-    """A feature with many ties spans fewer ranks, and is not stretched for it."""
-    return Scaler(low, high, low, 1 / np.maximum(high - low, 1), sparse=False)
 
 
 def _values_at(ranks: RankScaler, columns: Array, levels: Array) -> Array:

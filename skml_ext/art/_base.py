@@ -63,8 +63,13 @@ class ArtClassifier(OnlineClassifier):
     axes_: Axes
     artmap_: Artmap
 
-    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, HeldOut | None]:
-        """Set `axes_` and an empty `artmap_`. Return X on those axes, and any held-out scores."""
+    def _start_model(
+        self, X: Matrix, targets: Targets, *, grows: bool
+    ) -> tuple[Rows, HeldOut | None]:
+        """Set `axes_` and an empty `artmap_`. Return X on those axes, and any held-out scores.
+
+        A model `grows` if X is only the first chunk of a stream.
+        """
         raise NotImplementedError
 
     def _settings(self) -> Settings:
@@ -88,15 +93,24 @@ class ArtClassifier(OnlineClassifier):
         return model
 
     def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
-        held_out = self._partial_fit(X, targets, first=True)
+        held_out = self._start_and_learn(X, targets, grows=False)
         for network in self.artmap_.voters:
             network.trim()
         return held_out
 
     def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> HeldOut | None:
         if first:
-            self.rng_ = np.random.default_rng(draw_seeds(self.random_state, 1)[0])
-        rows, held_out = self._start_model(X, targets) if first else (self._follow(X), None)
+            return self._start_and_learn(X, targets, grows=True)
+        self._learn(self._follow(X), targets)
+        return None
+
+    def _start_and_learn(self, X: Matrix, targets: Targets, *, grows: bool) -> HeldOut | None:
+        self.rng_ = np.random.default_rng(draw_seeds(self.random_state, 1)[0])
+        rows, held_out = self._start_model(X, targets, grows=grows)
+        self._learn(rows, targets)
+        return held_out
+
+    def _learn(self, rows: Rows, targets: Targets) -> None:
         settings, voters, n_rows = self._settings(), self.artmap_.voters, len(targets)
         self.vigilance_ = settings.vigilance
         orders = self._orders(self.rng_, n_rows, len(voters))
@@ -107,7 +121,6 @@ class ArtClassifier(OnlineClassifier):
 
         label_vigilance = float(self.label_vigilance)
         self.artmap_.learn(rows, targets, orders, settings, label_vigilance, self.n_jobs, report)
-        return held_out
 
     def _orders(self, rng: np.random.Generator, n_rows: int, n_voters: int) -> list[Array]:
         return [
@@ -123,7 +136,10 @@ class ArtClassifier(OnlineClassifier):
     def _follow(self, X: Matrix) -> Rows:
         """Take in values beyond the known ranges. Every box stays put in the user's units."""
         if self.feature_bounds is None:
-            old, self.axes_ = self.axes_, self.axes_.following(X)
+            old, self.axes_ = (
+                self.axes_,
+                self.axes_.following(X, keep_units=self.vigilance == "auto"),
+            )
             for network in () if self.axes_.scaler is old.scaler else self.artmap_.voters:
                 network.remap(*old.conversion_to(self.axes_), self.axes_.ends)
         return self.axes_.rows(X)

@@ -200,7 +200,8 @@ class Explanation:
         scaled = sides_at(self._scaled(row), every)[0]
         keys = [-interest[0], -interest[1], ~self._book.is_present(every, scaled)]
         shown = np.lexsort(keys if axes.like_words else keys[:1])[:max_features]
-        start, length = axes.ends[0, shown], axes.lengths[shown]
+        start, end = axes.ends[:, shown]
+        length = np.where(end > start, end - start, 1)
         boxes = {
             f"#{number}, {weight:.0%} of the vote: {labels_text(labels)}": (
                 (sides_at(self._fired[number].box, shown) - start) / length

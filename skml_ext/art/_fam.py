@@ -97,7 +97,7 @@ class FAM(ArtClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, None]:
+    def _start_model(self, X: Matrix, targets: Targets, *, grows: bool) -> tuple[Rows, None]:
         axes = self.axes_ = self._plain_axes(X, "robust")
         shape = axes.n_axes, self.n_labels_
         self.artmap_ = Artmap(*shape, sparse=axes.scaler.sparse, n_voters=1, per_prototype=False)

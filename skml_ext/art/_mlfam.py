@@ -79,7 +79,7 @@ class MLFAM(ArtClassifier):
     activation_rule : {"range", "relative", "graded"}, optional
         "range" keeps boxes with (T_max − T) / T_max ≤ t (T_max − T_min), which gives the paper's
         results. "relative" is the rule as printed, (T_max − T) / T_max < t, which does not. Both
-        weigh votes by T. "graded", which self-tuning uses, keeps T_max − T ≤ t (T_max − T_min),
+        weigh votes by T. "graded", which self-tuning uses, keeps T_max − T ≤ t (T_max − T_mean),
         weighs a vote by the square of its lead over that cut, and adds a twentieth part of label
         frequencies.
     label_counts : {"labelset", "prototype"}, optional
@@ -241,28 +241,34 @@ class MLFAM(ArtClassifier):
         own_counts = self._setting("label_counts") == "prototype"
         return Artmap(axes.n_axes, self.n_labels_, **layout, per_prototype=own_counts)
 
+    def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        held_out = super()._fit(X, targets)
+        if self.vigilance == "auto" and len(targets) < _TINY_START:
+            self.early_chunks_ = (_as_chunk(X, targets),)
+        return held_out
+
     def _partial_fit(self, X: Matrix, targets: Targets, *, first: bool) -> HeldOut | None:
         tiny = first and self.vigilance == "auto" and _is_poor_start(targets, _TINY_START)
         if not (tiny or self.early_chunks_):
             return super()._partial_fit(X, targets, first=first)
-        chunk = X, targets.dense, targets.known, targets.weights
-        chunks = (*self.early_chunks_, tuple(None if p is None else p.copy() for p in chunk))
+        chunks = (*self.early_chunks_, _as_chunk(X, targets))
         sizes = [part[0].shape[0] for part in chunks]
         if not first and sum(sizes) >= 2 * sizes[0]:
             X, targets, first = *_joined(chunks), True
-            chunk = X, targets.dense, targets.known, targets.weights
-            chunks = (chunk,) if _is_poor_start(targets, _SETTLED_START) else ()
+            chunks = (_as_chunk(X, targets),) if _is_poor_start(targets, _SETTLED_START) else ()
         held_out = super()._partial_fit(X, targets, first=first)
         self.early_chunks_ = chunks
         return held_out
 
-    def _start_model(self, X: Matrix, targets: Targets) -> tuple[Rows, HeldOut | None]:
+    def _start_model(
+        self, X: Matrix, targets: Targets, *, grows: bool
+    ) -> tuple[Rows, HeldOut | None]:
         if self.feature_bounds is not None and self.scaling not in (None, "range"):
             raise ValueError(f"feature_bounds needs scaling='range' or None; got {self.scaling!r}.")
         defaults, box_size, held_out = _PAPER, None, None
         if self.vigilance == "auto":
             self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
-            trials, best, held_out = self._search(X, targets)
+            trials, best, held_out = self._search(X, targets, grows)
             scaling, power, box_size = best.candidate
             axes, rows = trials.axes[scaling], trials.all_rows(scaling)
             defaults = self.choices_ | {
@@ -285,7 +291,9 @@ class MLFAM(ArtClassifier):
         self.axes_, self.artmap_ = axes, self._new_artmap(axes, self.n_voters)
         return rows, held_out
 
-    def _search(self, X: Matrix, targets: Targets) -> tuple[Search, Trial, HeldOut | None]:
+    def _search(
+        self, X: Matrix, targets: Targets, grows: bool
+    ) -> tuple[Search, Trial, HeldOut | None]:
         if self.scaling is None and self.feature_bounds is None:
             columns = robust_columns(X)
             axes = {name: Axes.learn(X, name, columns) for name in scalings_for(X, columns)}
@@ -311,7 +319,7 @@ class MLFAM(ArtClassifier):
         if not splits:
             return trials, search.untried(next(iter(axes))), None
         given = self.activation_threshold
-        best = trials.best(powers, search.THRESHOLDS if given is None else [given])
+        best = trials.best(powers, search.THRESHOLDS if given is None else [given], grows=grows)
         held_out = None
         if self._given_splits or self._threshold() != "method":
             held_out = trials.held_out(best, splits, min(self.n_voters, _MOST_HELD_OUT_VOTERS))
@@ -335,6 +343,11 @@ def _is_poor_start(targets: Targets, enough_rows: int) -> bool:
     if len(targets) < enough_rows:
         return True
     return len(targets) < _LONGEST_START and bool((targets.dense == targets.dense[0]).all())
+
+
+def _as_chunk(X: Matrix, targets: Targets) -> tuple[Any, ...]:
+    parts = X, targets.dense, targets.known, targets.weights
+    return tuple(None if part is None else part.copy() for part in parts)
 
 
 def _joined(chunks: tuple[tuple[Any, ...], ...]) -> tuple[Matrix, Targets]:

@@ -33,7 +33,16 @@ from skml_ext.art._vectors import (
     lowest_bit,
     store_gaps,
 )
-from skml_ext.art._voting import RELATIVE_RULE, WINNER_RULE, Fired, Readout, activation, least_kept
+from skml_ext.art._voting import (
+    GRADED_RULE,
+    RANGE_RULE,
+    WINNER_RULE,
+    Fired,
+    Readout,
+    activation,
+    least_kept,
+    sample_step,
+)
 
 SCREEN_ROWS = 128
 
@@ -83,11 +92,19 @@ class Screen:
         outlying = np.argsort(floors)[: max(_FIRST_OUTLYING, int(_MOST_MEASURED * len(boxes)))]
         self._floors, self._outlying_gains = floors[outlying], gains[outlying]
         self._outlying_tiles = kernels.tiled(boxes[outlying], n_features)[1]
+        sample = slice(None, None, sample_step(len(boxes)))
+        self._sample_tiles = kernels.tiled(boxes[sample].copy(), n_features)[1]
+        self._sample_gains = gains[sample]
 
     def fire(self, rows: Array, readout: Readout) -> Fired | None:
         """The prototypes that each row keeps, or None if too few can be ruled out."""
         lowest = np.zeros(len(rows))
-        if readout.rule not in (RELATIVE_RULE, WINNER_RULE):
+        if readout.rule == GRADED_RULE:
+            sampled = self._scanned(rows, self._sample_tiles, self._sample_gains)
+            lowest = np.minimum(
+                sampled.cumsum(axis=1)[:, -1] / sampled.shape[1], sampled.max(axis=1)
+            )
+        elif readout.rule == RANGE_RULE:
             if (found := self._lowest_activations(rows)) is None:
                 return None
             lowest = found
@@ -116,13 +133,18 @@ class Screen:
     def _activations(self, spans: Array, gains: Array) -> Array:
         return np.maximum(self._n_features - spans.astype(np.float64), 0) * gains
 
+    def _scanned(self, rows: Array, tiles: Array, gains: Array) -> Array:
+        """The activations of as many of the tiles' boxes as there are `gains`."""
+        spans = np.empty((len(rows), padded(len(gains))), np.float32)
+        kernels.dense_spans(rows, 0, tiles[: spans.shape[1] // LANES], spans)
+        return self._activations(spans[:, : len(gains)], gains)
+
     def _lowest_activations(self, rows: Array) -> Array | None:
         """T_min: only boxes far from the core can have it."""
 
         def among(count: int) -> Array:
-            spans = np.empty((len(rows), padded(count)), np.float32)
-            kernels.dense_spans(rows, 0, self._outlying_tiles[: padded(count) // LANES], spans)
-            return self._activations(spans[:, :count], self._outlying_gains[:count]).min(axis=1)
+            gains = self._outlying_gains[:count]
+            return self._scanned(rows, self._outlying_tiles, gains).min(axis=1)
 
         values, (low, high) = rows[:, : self._n_features], self._core
         from_core = abs(values - np.clip(values, low, high)).sum(axis=1, dtype=np.float64)

@@ -29,14 +29,13 @@ from skml_ext.art._voting import Readout
 BOX_SIZES = {0.05: 0.5, 0.15: 0.5, 0.4: 0.5, 0.8: 0.5, 1.2: 0.4, 1.7: 0.3, 2.5: 0.25, 4.0: 0.25}
 FIRST_SIZE = 1.2
 WEIGHT_POWERS = (0.5, 1.0, 0.0)
-THRESHOLDS = (0.003, 0.007, 0.013, 0.022, 0.035, 0.05, 0.07, 0.1, 0.13, 0.17, 0.22, 0.28, 0.36,
-              0.48, 0.68, 1.0)  # fmt: skip
+THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5, 0.62, 0.77,
+              0.95, 1.2)  # fmt: skip
 # A row's quality is its average precision, less this much of its squared error relative to that of
 # the label frequencies. The error still tells where a row has one label to rank, or none.
 ERROR_WEIGHT = 0.25
-# Larger boxes may lose this many standard errors of the quality, or else this much of it.
-NOISE_ERRORS, LEAST_NOISE = 1.0, 0.01
-
+# About the standard error of the quality on `ROWS_TO_JUDGE` rows: larger boxes may lose this much.
+NOISE = 0.01
 # The rows held out to judge a candidate, and to learn the cut from the winner.
 ROWS_TO_JUDGE, ROWS_TO_CUT = 600, 900
 
@@ -60,7 +59,7 @@ class Trial(NamedTuple):
 
 def untried(scaling: str) -> Trial:
     """The usual winner, for rows that are all alike and leave none to hold out."""
-    return Trial(Candidate(scaling, 0.0, FIRST_SIZE), 0.36, np.zeros(0), 0.0)
+    return Trial(Candidate(scaling, 0.0, FIRST_SIZE), 0.5, np.zeros(0), 0.0)
 
 
 def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
@@ -121,8 +120,11 @@ class Search:
             self._all_rows[scaling] = self.axes[scaling].unweighted(self.X)
         return self._all_rows[scaling]
 
-    def best(self, powers: Sequence[float], thresholds: Sequence[float]) -> Trial:
-        """Scaling and weights are judged with a box for each row, which suits any data."""
+    def best(self, powers: Sequence[float], thresholds: Sequence[float], *, grows: bool) -> Trial:
+        """The fewest boxes that are as good as any. A network that `grows` takes no large ones.
+
+        Scaling and weights are judged with a box for each row, which suits any data.
+        """
 
         def trial(candidate: Candidate) -> Trial:
             return self._trial(candidate, np.resize(np.array(thresholds, float), len(THRESHOLDS)))
@@ -136,16 +138,22 @@ class Search:
             if (other := trial(best.candidate._replace(weight_power=power))).quality > best.quality:
                 best = other
                 break
-        chosen, sizes = best, list(BOX_SIZES)
-        start = sizes.index(FIRST_SIZE)
-        for size in sizes[start:]:
-            larger = trial(best.candidate._replace(box_size=size))
-            if not self._within_noise(larger, best := better(best, larger)):
+        sizes = sorted(BOX_SIZES, reverse=True)
+        for size in sizes[sizes.index(FIRST_SIZE) :]:
+            if (
+                chosen := trial(best.candidate._replace(box_size=size))
+            ).quality >= best.quality - NOISE:
+                break
+        else:
+            return best
+        # Still larger boxes fail badly when they fail, so they must be as good beyond doubt.
+        for size in (
+            sizes[: sizes.index(FIRST_SIZE)][::-1] if size == FIRST_SIZE and not grows else ()
+        ):
+            larger, best = trial(best.candidate._replace(box_size=size)), better(best, chosen)
+            if larger.quality - self._standard_error(larger, best) < best.quality - NOISE:
                 break
             chosen = larger
-        for size in sizes[:start][::-1] if chosen.candidate.box_size == 0 else ():
-            if self._within_noise(smaller := trial(best.candidate._replace(box_size=size)), best):
-                return smaller
         return chosen
 
     def held_out(self, trial: Trial, splits: list[Split], n_voters: int) -> HeldOut | None:
@@ -196,10 +204,9 @@ class Search:
         lane = int(means.argmax())
         return Trial(candidate, float(thresholds[lane]), qualities[:, lane], float(means[lane]))
 
-    def _within_noise(self, trial: Trial, best: Trial) -> bool:
-        losses, mean = best.row_qualities - trial.row_qualities, best.quality - trial.quality
-        error = np.sqrt(np.square(self._row_weights * (losses - mean)).sum())
-        return mean <= max(NOISE_ERRORS * error, LEAST_NOISE)
+    def _standard_error(self, trial: Trial, other: Trial) -> float:
+        gaps = trial.row_qualities - other.row_qualities - (trial.quality - other.quality)
+        return float(np.sqrt(np.square(self._row_weights * gaps).sum()))
 
     @cached_property
     def _row_weights(self) -> Array:

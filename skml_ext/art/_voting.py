@@ -31,7 +31,10 @@ class Readout(NamedTuple):
 
 
 class Fired(NamedTuple):
-    """The prototypes that each row keeps, in CSR form, and the row's extreme activations."""
+    """The prototypes that each row keeps, in CSR form, and the row's extreme activations.
+
+    Under the graded rule `lowest` is the mean, which one outlying box cannot move.
+    """
 
     starts: Array
     prototypes: Array
@@ -61,6 +64,12 @@ class Ballots(NamedTuple):
 def activation(span: float, n_features: int, gain: float) -> float:
     overlap = n_features - np.float64(span)
     return (overlap if overlap > 0 else 0.0) * gain
+
+
+@subroutine
+def sample_step(n_prototypes: int) -> int:
+    """The graded rule's mean activation is over every so many prototypes."""
+    return 1 + n_prototypes // 256
 
 
 @subroutine
@@ -97,6 +106,12 @@ def fire(spans: Array, n_features: int, gains: Array, readout: Readout, fired: F
             least = bits[prototype] if bits[prototype] < least else least
             most = bits[prototype] if bits[prototype] > most else most
         lowest_bits[row], highest_bits[row] = least, most
+        if readout.rule == GRADED_RULE:
+            total, sample = 0.0, range(0, len(gains), sample_step(len(gains)))
+            for prototype in sample:
+                total += activations[prototype]
+            mean = total / len(sample)
+            fired.lowest[row] = mean if mean < fired.highest[row] else fired.highest[row]
         cut = least_kept(readout, fired.lowest[row], fired.highest[row])
         for prototype in range(len(gains)):
             if activations[prototype] >= cut:

@@ -66,7 +66,7 @@ def naive_mlfam_scores(X, y, test, model):
         weights = T * (gap < t if model.activation_rule == "relative" else gap <= t * np.ptp(T))
         prior = 0
         if model.activation_rule == "graded":
-            weights = np.maximum(T - (T.max() - t * np.ptp(T)), 0) ** 2
+            weights = np.maximum(T - (T.max() - t * (T.max() - T.mean())), 0) ** 2
             prior = 0.05 * weights @ sizes
         scores.append((weights @ counts + prior * y.mean(axis=0)) / (weights @ sizes + prior))
     return np.array(scores), len(W)
