@@ -5,7 +5,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skml_ext._compute.rows import Rows, compress, count_rows, with_padding
+from skml_ext._compute.rows import Rows, compress, count_rows, take_rows, with_padding
 from skml_ext._core.state import require_state, stored
 from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.threads import map_in_threads
@@ -13,7 +13,7 @@ from skml_ext._core.types import Array
 from skml_ext.art._counts import LabelCounts
 from skml_ext.art._kernels import Settings
 from skml_ext.art._network import BoxNetwork, DenseNetwork, SparseNetwork, within
-from skml_ext.art._voting import Ballots, Readout, add_votes
+from skml_ext.art._voting import GRADED_RULE, Ballots, Readout, add_votes
 
 
 @stored("artmap")
@@ -32,6 +32,7 @@ class Artmap:
         self._label_sets: dict[bytes, int] = {}
         self._label_network = DenseNetwork(n_labels)
         self._counts = [LabelCounts(n_labels) for _ in range(n_voters if per_prototype else 1)]
+        self._ballots: dict[tuple[int, bool], Ballots] = {}
 
     @property
     def n_labels(self) -> int:
@@ -62,7 +63,7 @@ class Artmap:
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """Release 0.1.0 pickled its attributes, with the counts as dense tables."""
-        vars(self).update(attributes)
+        vars(self).update(attributes, _ballots={})
         self._counts = [LabelCounts(self.n_labels, compress(old)) for old in attributes["_counts"]]
 
     def learn(
@@ -75,6 +76,7 @@ class Artmap:
         n_jobs: int | None = None,
         report: Callable[[int, int], None] = lambda voter, done: None,
     ) -> None:
+        self._ballots = {}
         nodes = self._nodes(targets.dense, orders[0], settings, label_vigilance)
         if not self._per_prototype:
             self._counts[0].add(nodes, targets)
@@ -105,14 +107,33 @@ class Artmap:
             return self._counts[voter], np.arange(network.count)
         return self._counts[0], network.prototypes.node[: network.count]
 
-    def ballots(self, voter: int) -> Ballots:
-        counts, owners = self.label_counts(voter)
-        return Ballots(owners, counts.table, counts.frequencies)
+    def ballots(self, voter: int, readout: Readout) -> Ballots:
+        key = voter, readout.rule == GRADED_RULE
+        if key not in self._ballots:
+            counts, owners = self.label_counts(voter)
+            ballots = Ballots(owners, np.ones(len(owners)), counts.table, counts.frequencies)
+            uniform = self._label_network.count == 0 and counts.table.columns.max() == self.n_labels
+            if key[1] and self._per_prototype and uniform:
+                ballots = self._by_label_set(ballots, self.voters[voter])
+            self._ballots[key] = ballots
+        return self._ballots[key]
+
+    def _by_label_set(self, own: Ballots, network: BoxNetwork) -> Ballots:
+        """With nothing unknown, a box's counts are its rows times its label set: far fewer rows."""
+        nodes = network.prototypes.node[: network.count]
+        _, examples, owners = np.unique(nodes, return_index=True, return_inverse=True)
+        sets = take_rows(own.counts, examples)
+        n_rows = own.counts.values[own.counts.columns == self.n_labels]
+        require_state(len(n_rows) == len(owners), "table of label counts")
+        return Ballots(
+            owners, n_rows, sets._replace(values=np.ones(len(sets.values))), own.frequencies
+        )
 
     def scores(self, rows: Rows, readout: Readout) -> Array:
-        scores, votes = np.zeros((count_rows(rows), self.n_labels)), np.empty(2 * self.n_labels + 1)
+        scores = np.zeros((count_rows(rows), self.n_labels))
         for voter, network in enumerate(self.voters):
-            ballots = self.ballots(voter)
+            ballots = self.ballots(voter, readout)
+            votes = np.zeros(2 * self.n_labels + len(ballots.counts.starts))
             for block, fired in network.fire(rows, readout):
                 add_votes(fired, readout, readout.prior_rows, ballots, votes, scores[block])
         scores /= len(self.voters)

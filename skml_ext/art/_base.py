@@ -1,7 +1,7 @@
 """What `FAM` and `MLFAM` share: scaling, presentation order, online learning and rules."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any, Self
+from typing import TYPE_CHECKING, Any, NamedTuple, Self
 
 import numpy as np
 
@@ -43,6 +43,14 @@ def _given_bounds(bounds: Any, n_features: int) -> tuple[Array, Array]:
     return low, high
 
 
+class Start(NamedTuple):
+    """X on a new model's axes, any held-out scores, and a number that a row's copies share."""
+
+    rows: Rows
+    held_out: HeldOut | None = None
+    copies: Array | None = None
+
+
 class ArtClassifier(OnlineClassifier):
     _rules = {
         "vigilance": number(0, 1),
@@ -63,13 +71,8 @@ class ArtClassifier(OnlineClassifier):
     axes_: Axes
     artmap_: Artmap
 
-    def _start_model(
-        self, X: Matrix, targets: Targets, *, grows: bool
-    ) -> tuple[Rows, HeldOut | None]:
-        """Set `axes_` and an empty `artmap_`. Return X on those axes, and any held-out scores.
-
-        A model `grows` if X is only the first chunk of a stream.
-        """
+    def _start_model(self, X: Matrix, targets: Targets, *, grows: bool) -> Start:
+        """Set `axes_` and an empty `artmap_`. It `grows` if X is the first chunk of a stream."""
         raise NotImplementedError
 
     def _settings(self) -> Settings:
@@ -106,14 +109,18 @@ class ArtClassifier(OnlineClassifier):
 
     def _start_and_learn(self, X: Matrix, targets: Targets, *, grows: bool) -> HeldOut | None:
         self.rng_ = np.random.default_rng(draw_seeds(self.random_state, 1)[0])
-        rows, held_out = self._start_model(X, targets, grows=grows)
-        self._learn(rows, targets)
+        rows, held_out, copies = self._start_model(X, targets, grows=grows)
+        self._learn(rows, targets, copies)
         return held_out
 
-    def _learn(self, rows: Rows, targets: Targets) -> None:
+    def _learn(self, rows: Rows, targets: Targets, copies: Array | None = None) -> None:
         settings, voters, n_rows = self._settings(), self.artmap_.voters, len(targets)
         self.vigilance_ = settings.vigilance
-        orders = self._orders(self.rng_, n_rows, len(voters))
+        orders = self._orders(
+            self.rng_, n_rows if copies is None else copies.max() + 1, len(voters)
+        )
+        if copies is not None:
+            orders = [np.argsort(np.argsort(order)[copies], kind="stable") for order in orders]
         progress = Progress(self, "row", n_rows * len(voters))
 
         def report(voter: int, done: int) -> None:

@@ -2,13 +2,12 @@
 
 from typing import Any
 
-from skml_ext._compute.rows import Rows
 from skml_ext._core.state import stored
 from skml_ext._core.tags import Capabilities
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art._artmap import Artmap
-from skml_ext.art._base import ArtClassifier
+from skml_ext.art._base import ArtClassifier, Start
 from skml_ext.art._kernels import Settings
 from skml_ext.art._voting import WINNER_RULE, Readout
 
@@ -97,11 +96,11 @@ class FAM(ArtClassifier):
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def _start_model(self, X: Matrix, targets: Targets, *, grows: bool) -> tuple[Rows, None]:
+    def _start_model(self, X: Matrix, targets: Targets, *, grows: bool) -> Start:
         axes = self.axes_ = self._plain_axes(X, "robust")
         shape = axes.n_axes, self.n_labels_
         self.artmap_ = Artmap(*shape, sparse=axes.scaler.sparse, n_voters=1, per_prototype=False)
-        return axes.rows(X), None
+        return Start(axes.rows(X))
 
     def _settings(self) -> Settings:
         numbers = float(self.vigilance), float(self.choice), float(self.learning_rate)

@@ -1,14 +1,15 @@
 """Multi-label Fuzzy ARTMAP."""
 
 from dataclasses import replace
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._compute.bounds import robust_columns
-from skml_ext._compute.rows import Rows
-from skml_ext._core.holdout import HeldOut, rows_worth
+from skml_ext._compute.rows import Rows, take_rows
+from skml_ext._core.holdout import HeldOut, Split, rows_worth
 from skml_ext._core.params import NONE, integer, number, one_of
 from skml_ext._core.state import stored
 from skml_ext._core.tags import Capabilities
@@ -18,9 +19,9 @@ from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art import _search as search
 from skml_ext.art._artmap import Artmap
 from skml_ext.art._axes import SCALINGS, Axes, feature_weights, relevance, scalings_for
-from skml_ext.art._base import ArtClassifier
+from skml_ext.art._base import ArtClassifier, Start
 from skml_ext.art._kernels import Settings
-from skml_ext.art._search import Search, Trial
+from skml_ext.art._search import Search
 from skml_ext.art._voting import GRADED_RULE, RANGE_RULE, RELATIVE_RULE, Readout
 from skml_ext.base import require_fitted
 from skml_ext.thresholds import THRESHOLD_RULE
@@ -260,70 +261,88 @@ class MLFAM(ArtClassifier):
         self.early_chunks_ = chunks
         return held_out
 
-    def _start_model(
-        self, X: Matrix, targets: Targets, *, grows: bool
-    ) -> tuple[Rows, HeldOut | None]:
+    def _start_model(self, X: Matrix, targets: Targets, *, grows: bool) -> Start:
         if self.feature_bounds is not None and self.scaling not in (None, "range"):
             raise ValueError(f"feature_bounds needs scaling='range' or None; got {self.scaling!r}.")
-        defaults, box_size, held_out = _PAPER, None, None
-        if self.vigilance == "auto":
-            self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
-            trials, best, held_out = self._search(X, targets, grows)
-            scaling, power, box_size = best.candidate
-            axes, rows = trials.axes[scaling], trials.all_rows(scaling)
-            defaults = self.choices_ | {
-                "scaling": scaling,
-                "weight_power": power,
-                "choice": search.choice_for(box_size, axes.n_axes),
-                "activation_threshold": best.activation_threshold,
-            }
-        else:
+        if self.vigilance != "auto":
             axes = self._plain_axes(X, self._given("scaling", "range"))
-            rows = axes.unweighted(X)
-        self.choices_ = {name: self._given(name, value) for name, value in defaults.items()}
+            return Start(self._adopt(_PAPER, axes, axes.unweighted(X), targets))
+        if (distinct := search.distinct_rows(X, targets)) is None:
+            return self._tuned_start(X, targets, self._given_splits, grows=grows)
+        # Copies count as weight and nothing else, so repeating all rows changes no choice.
+        first, places = distinct
+        merged = replace(targets.take(first), weights=np.bincount(places, targets.row_weights))
+        given = self._given_splits
+        splits = given and [
+            (np.unique(places[fit]), np.unique(places[held])) for fit, held in given
+        ]
+        rows, held_out, _ = self._tuned_start(X[first], merged, splits, grows=grows)
+        if held_out is not None:
+            position = np.full(len(first), -1)
+            position[held_out.rows] = np.arange(len(held_out.rows))
+            held = np.flatnonzero(position[places] >= 0)
+            held = np.concatenate([part for _, part in given]) if given else held
+            held_out = HeldOut(held_out.outputs[position[places[held]]], targets.take(held), held)
+        return Start(take_rows(rows, places), held_out, places)
+
+    def _tuned_start(
+        self, X: Matrix, targets: Targets, splits: list[Split] | None, *, grows: bool
+    ) -> Start:
+        self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
+        seed, most = int(self.rng_.integers(2**31)), search.most_search_rows(X)
+        if splits is None:
+            enough = max(rows_worth(search.ROWS_TO_CUT, self.n_labels_), search.ROWS_TO_JUDGE)
+            splits = self._splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=most)
+        given = self.activation_threshold
+        trials = Search(
+            X,
+            targets,
+            search.trimmed(splits, most),
+            self._candidate_axes(X),
+            search.thresholds_for(len(targets), most, grows=grows) if given is None else [given],
+            partial(self._trained, seed),
+            self._readout_at,
+            jobs_for(min(most, len(targets)) ** 2 * X.shape[1] / 8, self.n_jobs),
+        )
+        powers = search.WEIGHT_POWERS if self.weight_power is None else [self.weight_power]
+        best, held_out = trials.best(powers, grows=grows), None
+        if splits and (self._given_splits or self._threshold() != "method"):
+            held_out = trials.held_out(best, splits, min(self.n_voters, _MOST_HELD_OUT_VOTERS))
+        scaling, power, box_size = best.candidate
+        axes = trials.axes[scaling]
+        chosen = self.choices_ | {
+            "scaling": scaling,
+            "weight_power": power,
+            "choice": search.choice_for(box_size, axes.n_axes),
+            "activation_threshold": best.activation_threshold,
+        }
+        rows = self._adopt(chosen, axes, trials.all_rows(scaling), targets)
+        self.choices_["vigilance"] = search.vigilance_for(box_size, rows, axes.n_axes)
+        return Start(rows, held_out)
+
+    def _candidate_axes(self, X: Matrix) -> dict[str, Axes]:
+        if self.scaling is None and self.feature_bounds is None:
+            columns = robust_columns(X)
+            return {name: Axes.learn(X, name, columns) for name in scalings_for(X, columns)}
+        axes = self._plain_axes(X, self._given("scaling", "range"))
+        return {axes.scaling: axes}
+
+    def _trained(
+        self, seed: int, rows: Rows, targets: Targets, axes: Axes, n_voters: int, *numbers: float
+    ) -> Artmap:
+        artmap, settings = self._new_artmap(axes, n_voters), self._settings_on(axes, *numbers)
+        orders = self._orders(np.random.default_rng(seed), len(targets), n_voters)
+        artmap.learn(rows, targets, orders, settings, float(self.label_vigilance))
+        return artmap
+
+    def _adopt(self, choices: dict[str, Any], axes: Axes, rows: Rows, targets: Targets) -> Rows:
+        """Start an empty model with these choices, where the user made none. Weigh the rows."""
+        self.choices_ = {name: self._given(name, value) for name, value in choices.items()}
         if power := self.choices_["weight_power"]:
             weights = feature_weights(relevance(rows, axes.n_axes, targets), power)
             axes = replace(axes, weights=weights)
-            rows = axes.weighted(rows)
-        if box_size is not None:
-            order = self.rng_.permutation(len(targets))
-            self.choices_["vigilance"] = search.vigilance_for(box_size, rows, axes.n_axes, order)
         self.axes_, self.artmap_ = axes, self._new_artmap(axes, self.n_voters)
-        return rows, held_out
-
-    def _search(
-        self, X: Matrix, targets: Targets, grows: bool
-    ) -> tuple[Search, Trial, HeldOut | None]:
-        if self.scaling is None and self.feature_bounds is None:
-            columns = robust_columns(X)
-            axes = {name: Axes.learn(X, name, columns) for name in scalings_for(X, columns)}
-        else:
-            only = self._plain_axes(X, self._given("scaling", "range"))
-            axes = {only.scaling: only}
-        powers = search.WEIGHT_POWERS if self.weight_power is None else [self.weight_power]
-        seed = int(self.rng_.integers(2**31))
-
-        def train(rows: Rows, part: Targets, on: Axes, n_voters: int, *numbers: float) -> Artmap:
-            artmap = self._new_artmap(on, n_voters)
-            orders = self._orders(np.random.default_rng(seed), len(part), n_voters)
-            settings = self._settings_on(on, *numbers)
-            artmap.learn(rows, part, orders, settings, float(self.label_vigilance))
-            return artmap
-
-        enough = max(rows_worth(search.ROWS_TO_CUT, self.n_labels_), search.ROWS_TO_JUDGE)
-        most = search.most_search_rows(X)
-        splits = self._splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=most)
-        n_jobs = jobs_for(min(most, len(targets)) ** 2 * X.shape[1] / 8, self.n_jobs)
-        few = search.trimmed(splits, most)
-        trials = Search(X, targets, few, axes, train, self._readout_at, n_jobs)
-        if not splits:
-            return trials, search.untried(next(iter(axes))), None
-        given = self.activation_threshold
-        best = trials.best(powers, search.THRESHOLDS if given is None else [given], grows=grows)
-        held_out = None
-        if self._given_splits or self._threshold() != "method":
-            held_out = trials.held_out(best, splits, min(self.n_voters, _MOST_HELD_OUT_VOTERS))
-        return trials, best, held_out
+        return axes.weighted(rows)
 
     def _with_choices_fixed(self) -> Self:
         return super()._with_choices_fixed().set_params(**self.choices_)

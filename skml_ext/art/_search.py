@@ -12,9 +12,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._compute.rows import Rows, take_rows
-from skml_ext._core.holdout import HeldOut, Split, gather
-from skml_ext._core.targets import Targets
+from skml_ext._compute.rows import Rows, count_rows, take_rows
+from skml_ext._core.holdout import HeldOut, Split, copy_groups, gather
+from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array, Matrix
 from skml_ext.art._artmap import Artmap
@@ -27,7 +27,7 @@ from skml_ext.art._voting import Readout
 # share of a box's size that counts against it as distance. The paper's α makes that share 0, and
 # large boxes then win every row.
 BOX_SIZES = {0.05: 0.5, 0.15: 0.5, 0.4: 0.5, 0.8: 0.5, 1.2: 0.4, 1.7: 0.3, 2.5: 0.25, 4.0: 0.25}
-FIRST_SIZE = 1.2
+USUAL_SIZE = 1.2
 WEIGHT_POWERS = (0.5, 1.0, 0.0)
 THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5, 0.62, 0.77,
               0.95, 1.2)  # fmt: skip
@@ -36,9 +36,12 @@ THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4
 ERROR_WEIGHT = 0.25
 # About the standard error of the quality on `ROWS_TO_JUDGE` rows: larger boxes may lose this much.
 NOISE = 0.01
+# Another scaling or power must beat the usual one by this many standard errors.
+DOUBT = 0.5
 # The rows held out to judge a candidate, and to learn the cut from the winner.
 ROWS_TO_JUDGE, ROWS_TO_CUT = 600, 900
 
+_USUAL_THRESHOLD = 0.62
 _PAIRS_FOR_DISTANCE = 256
 
 
@@ -57,9 +60,26 @@ class Trial(NamedTuple):
     quality: float
 
 
-def untried(scaling: str) -> Trial:
-    """The usual winner, for rows that are all alike and leave none to hold out."""
-    return Trial(Candidate(scaling, 0.0, FIRST_SIZE), 0.5, np.zeros(0), 0.0)
+def distinct_rows(X: Matrix, targets: Targets) -> tuple[Array, Array] | None:
+    """The first row of each set of copies with equal labels, and each row's place among those.
+
+    None if no row has a copy.
+    """
+    groups = copy_groups(X)
+    if groups.max() == len(groups) - 1:
+        return None
+    cells = targets.dense if targets.known is None else np.hstack([targets.dense, targets.known])
+    label_sets = np.unique(label_set_keys(cells), return_inverse=True)[1]
+    keys = groups * len(groups) + label_sets
+    _, first, which = np.unique(keys, return_index=True, return_inverse=True)
+    return np.unique(first[which], return_inverse=True)
+
+
+def thresholds_for(n_rows: int, most_rows: int, *, grows: bool) -> Sequence[float]:
+    """A search on a small part of the final rows would let too many boxes vote."""
+    if grows and n_rows < ROWS_TO_JUDGE:
+        return [threshold for threshold in THRESHOLDS if threshold <= _USUAL_THRESHOLD]
+    return THRESHOLDS[:-2] if n_rows > 2 * most_rows else THRESHOLDS
 
 
 def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
@@ -71,11 +91,11 @@ def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
     return [(fit[: 4 * most_rows // 5], held[:n_held]) for fit, held in splits[:needed]]
 
 
-def vigilance_for(box_size: float, rows: Rows, n_axes: int, order: Array) -> float:
+def vigilance_for(box_size: float, rows: Rows, n_axes: int) -> float:
     """The vigilance that allows boxes of this many mean city-block distances between `rows`."""
     if box_size == 0:
         return 1.0
-    sample = order[: _PAIRS_FOR_DISTANCE + 1]
+    sample = np.random.default_rng(0).permutation(count_rows(rows))[: _PAIRS_FOR_DISTANCE + 1]
     matrix = as_matrix(take_rows(rows, sample), n_axes)
     distance = abs(matrix[1:] - matrix[:-1]).astype(np.float64).sum() / max(1, len(sample) - 1)
     return float(np.clip(1 - box_size * distance / n_axes, 0, 1))
@@ -106,6 +126,7 @@ class Search:
     targets: Targets
     splits: list[Split]
     axes: dict[str, Axes]
+    thresholds: Sequence[float]
     train: Callable[..., Artmap]
     readout: Callable[[float, float], Readout]
     n_jobs: int | None
@@ -120,41 +141,41 @@ class Search:
             self._all_rows[scaling] = self.axes[scaling].unweighted(self.X)
         return self._all_rows[scaling]
 
-    def best(self, powers: Sequence[float], thresholds: Sequence[float], *, grows: bool) -> Trial:
+    def best(self, powers: Sequence[float], *, grows: bool) -> Trial:
         """The fewest boxes that are as good as any. A network that `grows` takes no large ones.
 
         Scaling and weights are judged with a box for each row, which suits any data.
         """
-
-        def trial(candidate: Candidate) -> Trial:
-            return self._trial(candidate, np.resize(np.array(thresholds, float), len(THRESHOLDS)))
-
-        def better(*trials: Trial) -> Trial:
-            return max(trials, key=lambda trial: trial.quality)
-
-        best = better(*(trial(Candidate(scaling, powers[0], 0.0)) for scaling in self.axes))
+        if not self.splits:
+            # Rows that are all alike leave none to hold out.
+            usual = Candidate(next(iter(self.axes)), powers[0], USUAL_SIZE)
+            return Trial(usual, _USUAL_THRESHOLD, np.zeros(0), 0.0)
+        best, *others = (self._trial(Candidate(scaling, powers[0], 0.0)) for scaling in self.axes)
+        for other in others:
+            best = other if self._beats(other, best) else best
         # The first power lies between the others, so if one of those beats it the other will not.
         for power in powers[1:]:
-            if (other := trial(best.candidate._replace(weight_power=power))).quality > best.quality:
+            if self._beats(other := self._trial(best.candidate._replace(weight_power=power)), best):
                 best = other
                 break
-        sizes = sorted(BOX_SIZES, reverse=True)
-        for size in sizes[sizes.index(FIRST_SIZE) :]:
-            if (
-                chosen := trial(best.candidate._replace(box_size=size))
-            ).quality >= best.quality - NOISE:
-                break
-        else:
-            return best
-        # Still larger boxes fail badly when they fail, so they must be as good beyond doubt.
-        for size in (
-            sizes[: sizes.index(FIRST_SIZE)][::-1] if size == FIRST_SIZE and not grows else ()
-        ):
-            larger, best = trial(best.candidate._replace(box_size=size)), better(best, chosen)
+        for size in sorted((size for size in BOX_SIZES if size <= USUAL_SIZE), reverse=True):
+            boxes = self._trial(best.candidate._replace(box_size=size))
+            if boxes.quality >= best.quality - NOISE:
+                return boxes if grows or size < USUAL_SIZE else self._largest(boxes, best)
+        return best
+
+    def _largest(self, chosen: Trial, best: Trial) -> Trial:
+        """Large boxes fail badly when they fail, so they must be good enough beyond doubt."""
+        for size in sorted(size for size in BOX_SIZES if size > USUAL_SIZE):
+            best = max(best, chosen, key=lambda trial: trial.quality)
+            larger = self._trial(chosen.candidate._replace(box_size=size))
             if larger.quality - self._standard_error(larger, best) < best.quality - NOISE:
                 break
             chosen = larger
         return chosen
+
+    def _beats(self, other: Trial, usual: Trial) -> bool:
+        return other.quality - usual.quality > DOUBT * self._standard_error(other, usual)
 
     def held_out(self, trial: Trial, splits: list[Split], n_voters: int) -> HeldOut | None:
         """The scores that the trial's settings give to the held-out rows of `splits`."""
@@ -183,13 +204,15 @@ class Search:
     def _trained(self, fold: "_Fold", candidate: Candidate, n_voters: int) -> tuple[Any, ...]:
         weights = feature_weights(fold.relevance, candidate.weight_power)
         axes = replace(self.axes[candidate.scaling], weights=weights)
-        rows, order = axes.weighted(fold.fit), np.arange(len(fold.fit_targets))
-        vigilance = vigilance_for(candidate.box_size, rows, axes.n_axes, order)
+        rows = axes.weighted(fold.fit)
+        vigilance = vigilance_for(candidate.box_size, rows, axes.n_axes)
         choice = choice_for(candidate.box_size, axes.n_axes)
         artmap = self.train(rows, fold.fit_targets, axes, n_voters, vigilance, choice)
         return artmap, axes.weighted(fold.held), choice
 
-    def _trial(self, candidate: Candidate, thresholds: Array) -> Trial:
+    def _trial(self, candidate: Candidate) -> Trial:
+        thresholds = np.resize(np.array(self.thresholds, float), len(THRESHOLDS))
+
         def judge(fold: _Fold) -> Array:
             artmap, held, choice = self._trained(fold, candidate, 1)
             readout = self.readout(choice, 0.0)

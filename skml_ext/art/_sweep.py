@@ -32,7 +32,7 @@ def sweep(
     truth = targets.dense
     if targets.known is not None:
         truth = np.where(targets.known, truth, np.uint8(_UNKNOWN))
-    results, ballots = aligned_zeros(len(truth), 2, LANES), artmap.ballots(0)
+    results, ballots = aligned_zeros(len(truth), 2, LANES), artmap.ballots(0, readout)
     n_columns = 2 * artmap.n_labels + 1
     by_column = as_matrix(ballots.counts, n_columns).tocsc()
     starts, places = by_column.indptr.astype(np.int64), LANES * by_column.indices.astype(np.int64)
@@ -47,7 +47,7 @@ def sweep(
 
 @subroutine
 def _weigh(
-    fired: Fired, row: int, readout: Readout, thresholds: Array, owners: Array, weights: Array
+    fired: Fired, row: int, readout: Readout, thresholds: Array, ballots: Ballots, weights: Array
 ) -> None:
     """What each owner's vote weighs, at each threshold."""
     highest = fired.highest[row]
@@ -66,8 +66,9 @@ def _weigh(
             weight = weight * weight
         else:
             weight = value * (1 - greater(highest - value, reach))
-        at = element(owners, element(fired.prototypes, entry)) * LANES
-        store(weights, at, load(weights, at) + weight)
+        prototype = element(fired.prototypes, entry)
+        at = element(ballots.owners, prototype) * LANES
+        store(weights, at, fma(weight, element(ballots.scales, prototype), load(weights, at)))
 
 
 @subroutine
@@ -101,7 +102,7 @@ def _sweep(
     """`ballots` comes with its counts by column, and owners' places in `weights` for indices."""
     n_labels = truth.shape[1]
     for row in range(len(truth)):
-        _weigh(fired, row, readout, thresholds, ballots.owners, weights)
+        _weigh(fired, row, readout, thresholds, ballots, weights)
         _count_votes(weights, ballots.counts, votes)
         n_rows, error = load(votes, n_labels * LANES), splat(0)
         prior = prior_rows * n_rows

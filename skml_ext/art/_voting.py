@@ -49,13 +49,14 @@ class Fired(NamedTuple):
 
 
 class Ballots(NamedTuple):
-    """What prototypes vote with. Each reads the row of `counts` that `owners` gives it.
+    """What prototypes vote with. Each reads its owner's row of `counts`, times its scale.
 
     With Q labels, a row holds the weight of each label's positives, then that of all the rows
     counted, then that of each label's unknown cells.
     """
 
     owners: Array
+    scales: Array
     counts: SparseRows
     frequencies: Array
 
@@ -114,30 +115,48 @@ def fire(spans: Array, n_features: int, gains: Array, readout: Readout, fired: F
             fired.lowest[row] = mean if mean < fired.highest[row] else fired.highest[row]
         cut = least_kept(readout, fired.lowest[row], fired.highest[row])
         for prototype in range(len(gains)):
-            if activations[prototype] >= cut:
-                fired.prototypes[end] = prototype
-                fired.activations[end] = 1.0 if alone else activations[prototype]
-                end += 1
+            # So many fire under the graded rule that a branch on each would often be mispredicted.
+            if readout.rule == GRADED_RULE or activations[prototype] >= cut:
+                fired.prototypes[np.uint64(end)] = prototype
+                fired.activations[np.uint64(end)] = 1.0 if alone else activations[prototype]
+                end += activations[prototype] >= cut
                 if alone:
                     break
         fired.starts[row + 1] = end
+
+
+@subroutine
+def _cast(weight: float, owner: int, counts: SparseRows, votes: Array) -> None:
+    for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
+        votes[np.uint32(element(counts.columns, k))] += weight * element(counts.values, k)
 
 
 @kernel
 def add_votes(
     fired: Fired, readout: Readout, prior_rows: float, ballots: Ballots, votes: Array, scores: Array
 ) -> None:
-    """Add to `scores` each label's weighted positives, as a share of its weighted known cells."""
-    counts, n_labels = ballots.counts, scores.shape[1]
+    """Add to `scores` each label's weighted positives, as a share of its weighted known cells.
+
+    `votes` is scratch space: a place for each column of the counts, then zeros for each owner.
+    """
+    n_labels, n_owners = scores.shape[1], len(ballots.counts.starts) - 1
+    width = 2 * n_labels + 1
     for row in range(len(scores)):
-        for column in range(len(votes)):
+        for column in range(width):
             votes[column] = 0
         least = least_kept(readout, fired.lowest[row], fired.highest[row])
-        for entry in range(fired.starts[row], fired.starts[row + 1]):
-            owner = element(ballots.owners, element(fired.prototypes, entry))
-            weight = vote_weight(readout.rule, element(fired.activations, entry), least)
-            for k in range(element(counts.starts, owner), element(counts.starts, owner + 1)):
-                votes[np.uint32(element(counts.columns, k))] += weight * element(counts.values, k)
+        entries = range(fired.starts[row], fired.starts[row + 1])
+        pools = readout.rule == GRADED_RULE and len(entries) > n_owners
+        for entry in entries:
+            prototype, value = element(fired.prototypes, entry), element(fired.activations, entry)
+            weight = vote_weight(readout.rule, value, least) * element(ballots.scales, prototype)
+            if pools:
+                votes[np.uint64(width + element(ballots.owners, prototype))] += weight
+            else:
+                _cast(weight, element(ballots.owners, prototype), ballots.counts, votes)
+        for owner in range(n_owners if pools else 0):
+            _cast(votes[width + owner], owner, ballots.counts, votes)
+            votes[width + owner] = 0
         n_rows, prior = votes[n_labels], prior_rows * votes[n_labels]
         for label in range(n_labels):
             positive = element(votes, label) + prior * element(ballots.frequencies, label)
