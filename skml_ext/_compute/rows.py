@@ -3,6 +3,7 @@
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
+import scipy.sparse as sp
 
 from skml_ext._compute.jit import frozen
 from skml_ext._compute.simd import aligned_zeros, padded
@@ -43,6 +44,13 @@ def with_padding(values: Array) -> Array:
     rows = aligned_zeros(*values.shape[:-1], padded(values.shape[-1]))
     rows[..., : values.shape[-1]] = values
     return rows
+
+
+def as_matrix(rows: Rows, width: int) -> Any:
+    """The rows as an array without padding, or as a CSR matrix of their own."""
+    if isinstance(rows, SparseRows):
+        return sp.csr_matrix(rows[::-1], shape=(count_rows(rows), width), copy=True)
+    return rows[:, :width]
 
 
 def frozen_rows(rows: Rows) -> Any:

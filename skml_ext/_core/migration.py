@@ -40,3 +40,6 @@ def restore_old_estimator(estimator: Any, attributes: dict[str, Any]) -> None:
             value = _OLD_BEHAVIOUR.get(name, parameter.default)
             vars(estimator)[name] = _OLD_BEHAVIOUR.get(f"{type(estimator).__name__}.{name}", value)
     vars(estimator).update(attributes)
+    if hasattr(estimator, "partial_fit") and attributes.get("moments_") is not None:
+        n_rows = estimator.moments_.columns.n_rows
+        vars(estimator).setdefault("rows_seen_", (n_rows, float(n_rows)))

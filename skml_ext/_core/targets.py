@@ -224,7 +224,8 @@ def require_support(targets: Targets, takes: Capabilities, who: str) -> None:
         row, column = np.argwhere(~targets.known)[0]
         raise ValueError(
             f"{who} cannot learn from unknown labels, and y has NaN or a mask in column "
-            f"{column_label(targets.columns, column)} (row {row}). {others} can, as can MLFAM and MLkNN."
+            f"{column_label(targets.columns, column)} (row {row}). {others} can, as can "
+            "MLFAM and MLkNN."
         )
     if targets.known is not None and not targets.known.any():
         raise ValueError("Every cell of y is unknown (NaN or masked): there is nothing to learn.")

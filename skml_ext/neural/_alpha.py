@@ -2,36 +2,38 @@
 
 import math
 from collections.abc import Callable, Sequence
-from itertools import count
+from typing import NamedTuple
 
 import numpy as np
 
-from skml_ext._core.holdout import holdout_splits, rows_worth
+from skml_ext._core.holdout import rows_worth
+from skml_ext._core.targets import Targets
 from skml_ext._core.threads import map_in_threads
-from skml_ext._core.types import Array, Matrix
+from skml_ext._core.types import Array
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Objective
+from skml_ext.neural._solvers import LEAST_SLOPE, annealed_sgd
+from skml_ext.thresholds import Calibration
 
 _MOST_HALVINGS = 14
 MOST_STEPS = _MOST_HALVINGS + 2
 _EPOCHS_PER_STEP = 30
+_SGD_RATE, _SGD_PASSES = 0.01, 3
 # The best alpha grows a little more slowly than the noise it holds down, which goes as √rows.
 GROWTH_WITH_ROWS = 0.4
-# In nested cross-validation on training sets, fully trained networks did best a little below the
-# alpha that the path's short fits prefer: the same ranking, and a better F1.
-_PATH_CORRECTION = 0.8
 
 
-class _Fold:
-    """A network that follows the path on some rows, and is judged on the others."""
+class Fold:
+    """A network that follows the path on some rows by L-BFGS, and is judged by E on the others."""
 
-    def __init__(
-        self, objective: Objective, split: tuple[Array, Array], seed: Sequence[int]
-    ) -> None:
-        self.fit, self.held = map(objective.subset, split)
-        self.network = self.fit.new_network(np.random.default_rng(seed))
-        self._best = self.network.weights.copy()
+    # Fully trained networks do best a little below the alpha that the path's short fits prefer.
+    correction = 0.8
+
+    def __init__(self, fit: Objective, held: Objective, seed: Sequence[int]) -> None:
+        self.fit, self.held, self._rng = fit, held, np.random.default_rng(seed)
+        self.network = fit.new_network(self._rng)
+        self.best = self.network.copy()
         self._jolt = 0.5 * self.network.weights
         for layer in self.network.layers(self._jolt):
             layer[-1] = 0
@@ -44,17 +46,50 @@ class _Fold:
         spread = math.sqrt(np.square(outgoing).sum() / outgoing.shape[1])
         return math.sqrt(np.square(slopes).sum() / min(4, outgoing.shape[1])) / spread
 
-    def mark_best(self) -> None:
-        self._best[:] = self.network.weights
-
-    def return_to_best(self) -> None:
-        self.network.weights[:] = self._best
-
-    def held_out_error(self, alpha: float) -> float:
+    def step(self, alpha: float) -> Array:
+        """Move on to `alpha`, and return the held-out margins."""
         # A unit that a higher alpha has switched off has no gradient: jolt it awake.
         self.network.weights += self._jolt
+        self._descend(alpha)
+        return self.network.output_sums(self.held.rows)
+
+    def _descend(self, alpha: float) -> None:
         lbfgs(self.fit, self.network, alpha, Curve(_EPOCHS_PER_STEP, tol=1e-4, patience=4))
-        return self.held.error(self.network.weights, self.network.shape, 0.0)
+
+    @staticmethod
+    def error(folds: Sequence["Fold"], margins: list[Array]) -> float:
+        return sum(fold.held.error(fold.network.weights, fold.network.shape, 0.0) for fold in folds)
+
+
+class SgdFold(Fold):
+    """Follows the path as a fit with a head start would, and is judged once calibrated.
+
+    On words and many labels, a few passes by row get further than a hundred of L-BFGS.
+    """
+
+    correction = 1.0
+
+    def _descend(self, alpha: float) -> None:
+        for rate, slope in ((_SGD_RATE, LEAST_SLOPE), (_SGD_RATE / 2, 0.0)):
+            annealed_sgd(self.fit, self.network, alpha, rate, slope, _SGD_PASSES, self._rng)
+
+    @staticmethod
+    def error(folds: Sequence[Fold], margins: list[Array]) -> float:
+        truth = Targets.stack([fold.held.truth for fold in folds])
+        return Calibration.lowest_loss(np.vstack(margins), truth, folds[0].held.loss.class_weight)
+
+
+class Choice(NamedTuple):
+    alpha: float
+    error: float
+    # Each fold's, at the best step of the path.
+    margins: list[Array]
+
+
+def search_sizes(n_targets: int, n_outputs: int) -> dict[str, int]:
+    """How much to hold out, as `holdout_splits` takes it."""
+    enough = rows_worth(1500 // n_targets, n_outputs)
+    return {"n_folds": 4, "enough_held_out": enough, "most_rows": 12_000}
 
 
 def unsearched_alpha(n_rows: int) -> float:
@@ -63,29 +98,20 @@ def unsearched_alpha(n_rows: int) -> float:
 
 
 def choose_alpha(
-    objectives: Sequence[Objective],
-    X: Matrix,
-    seed: int,
-    n_jobs: int | None = None,
-    report: Callable[[int, float, float], None] = lambda step, alpha, error: None,
-) -> float:
-    """The one alpha with the least held-out error over `objectives`, which share their rows."""
-    n_rows, n_outputs = objectives[0].Y.shape
-    enough = rows_worth(1500 // len(objectives), n_outputs)
-    splits = holdout_splits(X, seed, n_folds=4, enough_held_out=enough, most_rows=12_000)
-    folds = [
-        _Fold(objective, split, (seed, p, s))
-        for p, objective in enumerate(objectives)
-        for s, split in enumerate(splits)
-    ]
+    folds: Sequence[Fold], n_rows: int, n_jobs: int | None, report: Callable[[float, float], None]
+) -> Choice:
+    """The one alpha with the least held-out error over the folds, scaled up to `n_rows`."""
     top = max((fold.pull() for fold in folds), default=0.0)
     if not top > 0:
-        return unsearched_alpha(n_rows)
-    steps = count(1)
+        return Choice(unsearched_alpha(n_rows), math.inf, [])
+    best = Choice(top, math.inf, [])
 
     def held_out_error(alpha: float) -> float:
-        error = sum(map_in_threads(lambda fold: fold.held_out_error(alpha), folds, n_jobs))
-        report(next(steps), alpha, error)
+        nonlocal best
+        margins = list(map_in_threads(lambda fold: fold.step(alpha), folds, n_jobs))
+        error = folds[0].error(folds, margins)
+        report(alpha, error)
+        best = Choice(alpha, error, margins) if error < best.error else best
         return error
 
     errors: list[float] = []
@@ -93,14 +119,15 @@ def choose_alpha(
         errors.append(held_out_error(top / 2 ** len(errors)))
         if errors[-1] == min(errors):
             for fold in folds:
-                fold.mark_best()
+                fold.best.weights[:] = fold.network.weights
     alpha, sides = top / 2 ** int(np.argmin(errors)), []
     for side in (1 / math.sqrt(2), math.sqrt(2)):
         for fold in folds:
-            fold.return_to_best()
+            fold.network.weights[:] = fold.best.weights
         sides.append(held_out_error(alpha * side))
     alpha *= math.sqrt(2) ** _lowest_point(sides[0], min(errors), sides[1])
-    return _PATH_CORRECTION * alpha * (n_rows / folds[0].fit.n_rows) ** GROWTH_WITH_ROWS
+    growth = (n_rows / folds[0].fit.n_rows) ** GROWTH_WITH_ROWS
+    return best._replace(alpha=folds[0].correction * alpha * growth)
 
 
 def _has_bottomed_out(errors: list[float]) -> bool:

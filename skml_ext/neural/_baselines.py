@@ -1,5 +1,7 @@
 """The networks that the MaxLDBP paper compares itself with."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from skml_ext._core.params import number
@@ -9,8 +11,7 @@ from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._base import NETWORK_RULES, MultiLabelNetwork
 from skml_ext.neural._curve import Curve
-from skml_ext.neural._kernels import Loss
-from skml_ext.neural._network import Objective, Perceptron
+from skml_ext.neural._network import Loss, Objective, Perceptron
 from skml_ext.thresholds import LinearThreshold
 
 
@@ -30,6 +31,7 @@ class SBP(MultiLabelNetwork):
         learning_rate_init: float = 0.01,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        class_weight: str | None = None,
         threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -40,6 +42,7 @@ class SBP(MultiLabelNetwork):
         self.learning_rate_init = learning_rate_init
         self.max_iter = max_iter
         self.tol = tol
+        self.class_weight = class_weight
         self.threshold = threshold
         self.random_state = random_state
         self.n_jobs = n_jobs
@@ -78,6 +81,7 @@ class ABP(SBP):
         momentum: float = 0.9,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        class_weight: str | None = None,
         threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -89,6 +93,7 @@ class ABP(SBP):
             learning_rate_init=learning_rate_init,
             max_iter=max_iter,
             tol=tol,
+            class_weight=class_weight,
             threshold=threshold,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -125,6 +130,8 @@ class BPMLL(SBP):
         As in `MaxLDBP`.
     """
 
+    _capabilities = replace(SBP._capabilities, probabilities=False)
+
     def __init__(
         self,
         n_hidden: int | str = "auto",
@@ -133,6 +140,7 @@ class BPMLL(SBP):
         learning_rate_init: float = 0.05,
         max_iter: int = 200,
         tol: float = 0.0,
+        class_weight: str | None = None,
         threshold: float | str = "method",
         random_state: Seed = None,
         n_jobs: int | None = None,
@@ -144,6 +152,7 @@ class BPMLL(SBP):
             learning_rate_init=learning_rate_init,
             max_iter=max_iter,
             tol=tol,
+            class_weight=class_weight,
             threshold=threshold,
             random_state=random_state,
             n_jobs=n_jobs,
@@ -151,15 +160,17 @@ class BPMLL(SBP):
         )
 
     def _loss(self) -> Loss:
-        return True, 0.0
+        return Loss(pairwise=True, class_weight=self.class_weight)
 
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
         return min(256, max(8, round(n_features / 5)))
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
-        self._train(X, targets.dense)
+        super()._fit(X, targets)
         outputs = self._in_blocks(lambda rows: np.tanh(self._sums(rows)), X)
-        self.threshold_ = LinearThreshold.learn(outputs, targets.dense)
+        self.threshold_ = LinearThreshold.learn(
+            outputs, targets.dense, targets.known, targets.weights
+        )
 
     def _margins(self, X: Matrix) -> Array:
         return self.threshold_.margins(np.tanh(self._sums(X)))

@@ -1,31 +1,47 @@
 """The network as a plain scikit-learn classifier."""
 
 from collections.abc import Sequence
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
-import scipy.sparse as sp
 from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, assert_all_finite, column_or_1d
-from sklearn.utils.multiclass import check_classification_targets
+from sklearn.utils import Tags
 
+from skml_ext._core.holdout import holdout_splits
 from skml_ext._core.memory import require_memory
 from skml_ext._core.migration import restore_old_estimator
 from skml_ext._core.params import check_params
 from skml_ext._core.state import stored
-from skml_ext._core.tags import declare
+from skml_ext._core.tags import Capabilities, declare
+from skml_ext._core.targets import Targets, check_classes, check_weights
 from skml_ext._core.threads import map_row_blocks
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features
 from skml_ext.base import fresh_fit, require_fitted
 from skml_ext.neural import _solvers as solvers
-from skml_ext.neural._base import NETWORK_RULES, SOLVER_RULE, NetworkMixin, confidence
+from skml_ext.neural._alpha import search_sizes
+from skml_ext.neural._base import (
+    NETWORK_RULES,
+    SOLVER_RULE,
+    NetworkMixin,
+    confidence,
+    folds_of,
+    in_sixteens,
+)
 from skml_ext.neural._curve import Curve
+from skml_ext.neural._inputs import Inputs
 from skml_ext.neural._lbfgs import lbfgs
 from skml_ext.neural._network import Objective, Perceptron
-from skml_ext.neural._standardise import Moments
 
 _SIDES = np.array([-1.0, 1.0])
+
+
+class Column(NamedTuple):
+    """One target of an ensemble: each row's class and weight, and whether its class is known."""
+
+    classes: Array
+    weights: Array | None = None
+    known: Array | None = None
 
 
 @stored("NeuralClassifier")
@@ -57,6 +73,7 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     ['a', 'b']
     """
 
+    _capabilities = Capabilities(sample_weight=True, probabilities=True, thread_safe=True)
     __setstate__ = restore_old_estimator
 
     def __init__(
@@ -68,6 +85,7 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         learning_rate_init: float = 0.01,
         max_iter: int = 1000,
         tol: float = 1e-4,
+        class_weight: str | None = None,
         random_state: Seed = None,
         n_jobs: int | None = None,
         verbose: int = 0,
@@ -78,21 +96,50 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         self.learning_rate_init = learning_rate_init
         self.max_iter = max_iter
         self.tol = tol
+        self.class_weight = class_weight
         self.random_state = random_state
         self.n_jobs = n_jobs
         self.verbose = verbose
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Learn the classes y of the rows of X."""
+    def fit(self, X: Any, y: Any, sample_weight: Any = None) -> Self:
+        """Learn the classes of the rows of X.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (rows, features)
+            The features.
+        y : array of shape (rows,)
+            The classes.
+        sample_weight : array of shape (rows,), optional
+            A weight of 0 leaves the row out.
+
+        Returns
+        -------
+        self
+            The fitted model.
+        """
         with fresh_fit(self):
             self._check_params()
             X = check_features(self, X, reset=True)
-            self.classes_, Y = _outputs_for(_check_target(y, X.shape[0]))
-            if len(self.classes_) > 1:
-                self._train(X, Y)
-            else:
-                self.alpha_ = 0.0 if self.alpha == "auto" else float(self.alpha)
-                self.loss_curve_, self.n_iter_ = [], 0
+            y, weights = (
+                check_classes(self, y, X.shape[0]),
+                check_weights(sample_weight, X.shape[0]),
+            )
+            if weights is not None and not weights.all():
+                X, y, weights = (part[weights > 0] for part in (X, y, weights))
+            self._fit_on(Inputs.standardised(X, weights), y, weights, X)
+        return self
+
+    def _fit_on(self, inputs: Inputs, y: Array, weights: Array | None, X: Matrix = None) -> Self:
+        """Fit on rows that an ensemble has scaled once for all. Only the search needs X."""
+        self.n_features_in_ = inputs.n_features
+        self.classes_, targets = _outputs_for(Column(y, weights))
+        if len(self.classes_) > 1:
+            sizes = search_sizes(1, targets.shape[1])
+            self._train_standardised(inputs, targets, lambda s: holdout_splits(X, s, **sizes))
+        else:
+            self.alpha_ = 0.0 if self.alpha == "auto" else float(self.alpha)
+            self.loss_curve_, self.n_iter_ = [], 0
         return self
 
     def predict_proba(self, X: Any) -> Array:
@@ -112,18 +159,20 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 
-    def shared_alpha(self, X: Matrix, targets: Sequence[Array], seed: int) -> float:
-        """The one L2 weight that best suits several targets of a checked X, for an ensemble."""
-        self._check_params()
-        rows = Moments.of(X).scaler().transform(X)
-        objectives = [self._objective(rows, X.shape[1], _outputs_for(y)[1]) for y in targets]
-        return self._alpha_for(X, objectives, seed)
+    def _shared_alpha(
+        self, X: Matrix, inputs: Inputs, columns: Sequence[Column], seed: int
+    ) -> float:
+        """The one L2 weight that best suits several targets, for an ensemble."""
+        parts = [_outputs_for(column)[1] for column in columns]
+        objectives = [self._objective(inputs.rows, X.shape[1], part) for part in parts]
+        splits = holdout_splits(X, seed, **search_sizes(len(parts), parts[0].shape[1]))
+        return self._search(folds_of(objectives, splits, seed), parts[0]).alpha
 
     def _check_params(self) -> None:
         check_params(self, {**NETWORK_RULES, "solver": SOLVER_RULE})
 
     def _hidden_units_for(self, n_features: int, n_outputs: int) -> int:
-        return min(128, -(-n_outputs // 16) * 16)
+        return min(128, in_sixteens(n_outputs))
 
     def _descend(
         self, objective: Objective, network: Perceptron, alpha: float, curve: Curve
@@ -144,23 +193,13 @@ def _shares(sums: Array) -> Array:
     return confidences / confidences.sum(axis=1, keepdims=True)
 
 
-def _check_target(y: Any, n_rows: int) -> Array:
-    if y is None:
-        raise ValueError("NeuralClassifier requires y to be passed, but the target y is None.")
-    # scikit-multilearn hands over a label as a sparse column.
-    y = y.toarray().squeeze(axis=1) if sp.issparse(y) and y.shape[1:] == (1,) else y
-    y = column_or_1d(np.asarray(y), warn=True)
-    if len(y) != n_rows:
-        raise ValueError(f"X and y have inconsistent numbers of samples: {n_rows} and {len(y)}.")
-    if y.dtype.kind not in "biu":
-        assert_all_finite(y, input_name="y")
-        check_classification_targets(y)
-    return y
-
-
-def _outputs_for(y: Array) -> tuple[Array, Array]:
+def _outputs_for(column: Column) -> tuple[Array, Targets]:
     """The classes, and a 0/1 column for each output."""
-    classes, codes = np.unique(y, return_inverse=True)
+    classes, codes = np.unique(column.classes, return_inverse=True)
     outputs = np.arange(len(classes)) if len(classes) > 2 else np.array([1])
-    require_memory(6 * len(y) * len(outputs), "The targets", "Use fewer rows or classes.")
-    return classes, (codes[:, None] == outputs).view(np.uint8)
+    require_memory(6 * len(codes) * len(outputs), "The targets", "Use fewer rows or classes.")
+    positives, known = codes[:, None] == outputs, column.known
+    if known is not None:
+        known = np.repeat(known[:, None], len(outputs), axis=1)
+        positives &= known
+    return classes, Targets(positives.view(np.uint8), known, column.weights)

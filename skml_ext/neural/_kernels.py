@@ -2,7 +2,8 @@
 
 All weights sit in one float32 array: the hidden layer's (features + 1) rows, then the output
 layer's (hidden + 1) rows. A layer's last row is its biases, and rows are padded with zeros to
-whole vectors. Targets are padded alike: +1, −1, and 0 in the padding, which then has no error.
+whole vectors. A target is its cell's weight, negative for an irrelevant label, and so 0 both in
+the padding and where the label is unknown.
 Every float32 array is two-dimensional, so that each subroutine is compiled only once.
 """
 
@@ -35,8 +36,8 @@ from skml_ext._core.types import Array
 
 # Features, hidden units, padded hidden units, padded outputs. Numba types a plain tuple fastest.
 Shape: TypeAlias = tuple[int, int, int, int]
-# Whether the loss is BP-MLL's, and the weight of the distance term if it is not.
-Loss: TypeAlias = tuple[bool, float]
+# The fields of a `Loss`, and whether cells have weights other than 0 and 1.
+LossTerms: TypeAlias = tuple[bool, float, bool]
 
 # L2 drives unused weights towards subnormal numbers, which are a hundred times slower.
 NEGLIGIBLE = 1e-12
@@ -267,26 +268,35 @@ def _forward(
 @subroutine
 def _sides(target: Vector) -> tuple[Vector, Vector]:
     """1 for each relevant label, and 1 for each irrelevant one."""
-    return maximum(target, 0.0), maximum(-target, 0.0)
+    return greater(target, 0.0), greater(0.0, target)
+
+
+@subroutine
+def _row_weight(targets: Array, row: int) -> float:
+    """The mean weight of the row's known cells."""
+    total = count = splat(0)
+    for at in range(row * targets.shape[1], (row + 1) * targets.shape[1], LANES):
+        total, count = total + abs(load(targets, at)), count + greater(abs(load(targets, at)), 0.0)
+    return lane_sum(total) / max(lane_sum(count), np.float32(1))
 
 
 @subroutine
 def _row_error(
-    outputs: Array, at: int, targets: Array, row: int, loss: Loss, least_slope: float
+    outputs: Array, at: int, targets: Array, row: int, loss: LossTerms, least_slope: float
 ) -> float:
     """Return a row's error, and replace its outputs by the error's slopes before the tanh.
 
     The squared error takes tanh's own slope to be at least `least_slope`.
     """
-    pairwise, distance_weight = loss
+    pairwise, distance_weight, weighted = loss
+    row_weight = _row_weight(targets, row) if weighted else np.float32(1)
     width = targets.shape[1]
     t = row * width
     if pairwise:
         below = above = n_relevant = n_irrelevant = splat(0)
         for lane in range(0, width, LANES):
-            target = load(targets, t + lane)
-            relevant, irrelevant = _sides(target)
-            term = exp(-target * load(outputs, at + lane))
+            relevant, irrelevant = _sides(load(targets, t + lane))
+            term = exp((irrelevant - relevant) * load(outputs, at + lane))
             below, above = fma(relevant, term, below), fma(irrelevant, term, above)
             n_relevant, n_irrelevant = n_relevant + relevant, n_irrelevant + irrelevant
         n_pairs = max(lane_sum(n_relevant) * lane_sum(n_irrelevant), np.float32(1))
@@ -294,9 +304,9 @@ def _row_error(
         for lane in range(0, width, LANES):
             y, target = load(outputs, at + lane), load(targets, t + lane)
             relevant, irrelevant = _sides(target)
-            slope = (irrelevant * push - relevant * pull) * exp(-target * y)
-            store(outputs, at + lane, slope * fma(-y, y, 1.0))
-        return pull * push * n_pairs
+            slope = (irrelevant * push - relevant * pull) * exp((irrelevant - relevant) * y)
+            store(outputs, at + lane, slope * fma(-y, y, 1.0) * row_weight)
+        return pull * push * n_pairs * row_weight
 
     lowest, highest, distance = np.float32(2), np.float32(-2), np.float32(0)
     if distance_weight > 0:
@@ -309,15 +319,17 @@ def _row_error(
         lowest, highest = lane_min(low), lane_max(high)
         if lowest < 2 and highest > -2:
             distance = np.float32(distance_weight) * np.exp(np.float32(0.5) * (highest - lowest))
+            distance *= row_weight
     squares = splat(0)
     for lane in range(0, width, LANES):
         y, target = load(outputs, at + lane), load(targets, t + lane)
         relevant, irrelevant = _sides(target)
-        miss = y - target
-        squares = fma(miss, miss, squares)
+        miss = y - (relevant - irrelevant)
+        weighted_miss = miss * abs(target)
+        squares = fma(miss, weighted_miss, squares)
         extremes = irrelevant * equal(y, highest) - relevant * equal(y, lowest)
         steepness = maximum(fma(-y, y, 1.0), least_slope)
-        store(outputs, at + lane, fma(extremes * 0.5, distance, miss) * steepness)
+        store(outputs, at + lane, fma(extremes * 0.5, distance, weighted_miss) * steepness)
     return np.float32(0.5) * lane_sum(squares) + distance
 
 
@@ -362,7 +374,7 @@ def objective(
     targets: Array,
     weights: Array,
     shape: Shape,
-    loss: Loss,
+    loss: LossTerms,
     alpha: float,
     scratch: tuple[Array, Array, Array, Array],
     gradient: Array,
@@ -418,7 +430,7 @@ def sgd_epoch(
     order: Array,
     weights: Array,
     shape: Shape,
-    loss: Loss,
+    loss: LossTerms,
     rate: float,
     row_alpha: float,
     least_slope: float,

@@ -30,7 +30,7 @@ def lbfgs(goal: Objective, network: Perceptron, alpha: float, curve: Curve) -> N
     arrays = weights, gradient, trial, trial_gradient, history, curvatures
     state = goal.error(weights, shape, alpha, gradient), 0.0, 0, _MOST_FAILURES
     cost = goal.multiplications() + 4 * _MEMORY * weights.size
-    data = goal.rows, goal.targets, shape, goal.loss, float(alpha), goal.scratch
+    data = goal.rows, goal.targets, shape, goal.terms, float(alpha), goal.scratch
     while not curve.finished:
         table = curve.room_for(min(256, 1 + _WORK_PER_CALL // cost))
         state, n_epochs, converged = _epochs(data, arrays, state, table, curve.n_epochs, curve.rule)

@@ -2,7 +2,7 @@
 
 import math
 from copy import copy
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 
@@ -10,15 +10,24 @@ from skml_ext._compute.rows import Rows, SparseRows, count_rows, count_values, t
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
 from skml_ext._core.memory import require_memory
 from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
 from skml_ext.neural import _kernels as kernels
-from skml_ext.neural._kernels import Loss, Shape
+from skml_ext.neural._kernels import Shape
 
 # Rows that pass through the network together, few enough to stay in the nearest cache.
 _BLOCK_ROWS = 64
 # L-BFGS holds this many arrays the size of the weights.
 _WEIGHT_COPIES = 20
 _NO_GRADIENT = aligned_zeros(0, LANES)
+
+
+class Loss(NamedTuple):
+    """Squared error and MaxLDBP's distance term or, if `pairwise`, BP-MLL's loss."""
+
+    pairwise: bool = False
+    distance_weight: float = 0.0
+    class_weight: str | None = None
 
 
 @stored("perceptron")
@@ -74,14 +83,20 @@ class Perceptron:
 class Objective:
     """Scaled rows, their targets and a loss: what a network is trained on or judged by."""
 
-    def __init__(self, rows: Rows, n_features: int, Y: Array, n_hidden: int, loss: Loss) -> None:
-        self.rows, self.n_features, self.Y = rows, n_features, Y
+    def __init__(
+        self, rows: Rows, n_features: int, truth: Targets, n_hidden: int, loss: Loss
+    ) -> None:
+        self.rows, self.n_features, self.truth = rows, n_features, truth
         self.n_hidden, self.loss = n_hidden, loss
-        self.n_rows, n_outputs = Y.shape
+        self.n_rows, n_outputs = truth.shape
         hidden_width, width = padded(n_hidden), padded(n_outputs)
-        require_memory(4 * self.n_rows * width, "The targets", "Use fewer rows or labels.")
+        require_memory(4 * self.n_rows * width, "The targets", "LinearBR keeps y sparse.")
         self.targets = aligned_zeros(self.n_rows, width)
-        self.targets[:, :n_outputs] = 2 * Y.view(np.int8) - 1
+        self.targets[:, :n_outputs] = 2 * truth.dense.view(np.int8) - 1
+        if (weights := truth.cell_weights(loss.class_weight)) is not None:
+            self.targets[:, :n_outputs] *= weights
+        weighted = truth.weights is not None or loss.class_weight is not None
+        self.terms = loss.pairwise, float(loss.distance_weight), weighted
         self.scratch = (
             aligned_zeros(_BLOCK_ROWS, hidden_width),
             aligned_zeros(_BLOCK_ROWS, width),
@@ -90,31 +105,37 @@ class Objective:
         )
 
     def subset(self, which: Array) -> Self:
-        rows = take_rows(self.rows, which)
-        return type(self)(rows, self.n_features, self.Y[which], self.n_hidden, self.loss)
+        rows, truth = take_rows(self.rows, which), self.truth.take(which)
+        return type(self)(rows, self.n_features, truth, self.n_hidden, self.loss)
 
     def multiplications(self) -> int:
         """In one pass of all the rows through the network."""
         return (count_values(self.rows) + self.targets.size) * padded(self.n_hidden)
 
     def mean_squared_length(self) -> float:
-        values = self.rows.values if isinstance(self.rows, SparseRows) else self.rows.ravel()
-        return float(np.einsum("i,i", values, values)) / self.n_rows
+        values = (
+            self.rows.values[None]
+            if isinstance(self.rows, SparseRows)
+            else self.rows[:, : self.n_features]
+        )
+        return float(np.einsum("ij,ij", values, values)) / self.n_rows
 
     def new_network(self, rng: np.random.Generator) -> Perceptron:
         """Small random weights, with output biases that already give the label frequencies."""
-        sizes = self.n_features, self.n_hidden, self.Y.shape[1]
+        sizes = self.n_features, self.n_hidden, self.truth.shape[1]
         size = (sizes[0] + 1) * padded(sizes[1]) + (sizes[1] + 1) * padded(sizes[2])
         what = "Training {:,} inputs, {:,} hidden units and {:,} outputs".format(*sizes)
         require_memory(4 * size * _WEIGHT_COPIES, what, "Use fewer features or a lower n_hidden.")
-        network = Perceptron(self.n_features, self.n_hidden, self.Y.shape[1])
+        network = Perceptron(self.n_features, self.n_hidden, self.truth.shape[1])
         first, second = network.layers()
         for layer, fan_in in ((first, self.mean_squared_length()), (second, self.n_hidden)):
             spread = 0.5 / math.sqrt(max(fan_in, 1))
             layer[:-1] = spread * (2 * rng.random(layer[:-1].shape, np.float32) - 1)
-        frequency = (self.Y.sum(axis=0) + 0.5) / (self.n_rows + 1)
-        if not self.loss[0]:
-            second[-1] = np.arctanh(2 * frequency - 1)
+        negative, positive = self.truth.class_weights(self.loss.class_weight)
+        hits = positive * self.truth.positive_counts
+        misses = negative * (self.truth.known_counts - self.truth.positive_counts)
+        if not self.loss.pairwise:
+            second[-1] = np.arctanh(2 * ((hits + 0.5) / (hits + misses + 1)) - 1)
         return network
 
     def error(
@@ -122,7 +143,7 @@ class Objective:
     ) -> float:
         """Return E, and fill `gradient` if it is given."""
         return kernels.objective(
-            self.rows, self.targets, weights, shape, self.loss, alpha, self.scratch, gradient
+            self.rows, self.targets, weights, shape, self.terms, alpha, self.scratch, gradient
         )
 
     def sweep(
@@ -139,7 +160,7 @@ class Objective:
             *data,
             network.weights,
             network.shape,
-            self.loss,
+            self.terms,
             rate,
             row_alpha,
             least_slope,

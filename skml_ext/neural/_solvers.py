@@ -1,4 +1,4 @@
-"""Training schedules. Each changes a network in place and adds E to a curve after every epoch."""
+"""Training schedules. Each changes a network in place, and adds each epoch's E to its curve."""
 
 import numpy as np
 
@@ -8,6 +8,28 @@ from skml_ext.neural._network import Objective, Perceptron
 
 # The paper's a, b and φ.
 _GROWTH, _SHRINKAGE, _VOGL_RATIO = 1.05, 0.7, 1.04
+# A rare label, or one that has long been absent, saturates its output. A floor under the slope of
+# tanh lets its few positive rows wake it.
+LEAST_SLOPE = 0.5
+# Fewer rows than this get more epochs, for as many updates.
+_ROWS_PER_PASS, _MOST_STRETCH = 1000, 8
+
+
+def annealed_sgd(
+    objective: Objective,
+    network: Perceptron,
+    alpha: float,
+    rate: float,
+    least_slope: float,
+    passes: int,
+    rng: np.random.Generator,
+) -> None:
+    """A few epochs at a rate that falls to nothing, with no check of E."""
+    n_rows = objective.n_rows
+    n_epochs = round(passes * min(_MOST_STRETCH, max(1, _ROWS_PER_PASS / n_rows)))
+    for epoch in range(n_epochs):
+        now = rate * (1 - epoch / n_epochs)
+        objective.sweep(network, rng.permutation(n_rows), now, alpha / n_rows, least_slope)
 
 
 def constant_sgd(

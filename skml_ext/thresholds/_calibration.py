@@ -44,25 +44,21 @@ class Calibration:
     @classmethod
     def learn(cls, margins: Array, targets: Targets) -> Self | None:
         """Minimise the log loss of held-out margins; None if they hold only one class."""
-        if targets.known is None and targets.weights is None:
-            weights = None
-        else:
-            weights = np.ravel(targets.cell_weights()).astype(np.float64)
-            weights *= np.count_nonzero(weights) / max(weights.sum(), 1e-300)
-        margins, is_positive = margins.ravel(), targets.dense.ravel().view(bool)
-        # Held-out rows far from the rest must not use up the bins.
-        spaced = np.arcsinh(margins.astype(np.float32))
-        low, width = spaced.min(), np.ptp(spaced)
-        bins = ((spaced - low) * ((_BINS - 1) / max(width, 1e-30))).astype(np.intp)
-        totals = np.bincount(bins, weights)
-        hits = np.bincount(
-            bins[is_positive], None if weights is None else weights[is_positive], len(totals)
-        )
-        if not 1e-9 < hits.sum() < totals.sum() - 1e-9:
-            return None
-        used = totals > 0
-        centres = np.bincount(bins, margins if weights is None else margins * weights)[used]
-        return cls._through(centres / totals[used], hits[used], totals[used])
+        bins = _binned(margins, targets, None)
+        return None if bins is None else cls._through(*bins)
+
+    @classmethod
+    def lowest_loss(
+        cls, margins: Array, targets: Targets, class_weight: str | None = None
+    ) -> float:
+        """The mean log loss of the margins once calibrated, which their scale cannot change."""
+        if not np.isfinite(margins).all():
+            return np.inf
+        if (bins := _binned(margins, targets, class_weight)) is None:
+            return 0.0
+        centres, hits, totals = bins
+        shares = cls._through(*bins)(centres)
+        return -float(hits @ np.log(shares) + (totals - hits) @ np.log1p(-shares)) / totals.sum()
 
     @classmethod
     def _through(cls, margins: Array, hits: Array, totals: Array) -> Self:
@@ -87,6 +83,28 @@ class Calibration:
             far = log_odds[beyond]
             log_odds[beyond] = np.sign(far) * (_SURE + np.log1p(np.log1p(abs(far) - _SURE)))
         return expit(log_odds, out=log_odds)
+
+
+def _binned(
+    margins: Array, targets: Targets, class_weight: str | None
+) -> tuple[Array, Array, Array] | None:
+    """The mean margin, the positives and the cells of each bin; None without both classes."""
+    if (weights := targets.cell_weights(class_weight)) is not None:
+        weights = weights.ravel().astype(np.float64)
+        weights *= np.count_nonzero(weights) / max(weights.sum(), 1e-300)
+    margins, is_positive = margins.ravel(), targets.dense.ravel().view(bool)
+    # Held-out rows far from the rest must not use up the bins.
+    spaced = np.arcsinh(margins.astype(np.float32))
+    bins = ((spaced - spaced.min()) * ((_BINS - 1) / max(np.ptp(spaced), 1e-30))).astype(np.intp)
+    totals = np.bincount(bins, weights)
+    hits = np.bincount(
+        bins[is_positive], None if weights is None else weights[is_positive], len(totals)
+    )
+    if not 1e-9 < hits.sum() < totals.sum() - 1e-9:
+        return None
+    used = totals > 0
+    centres = np.bincount(bins, margins if weights is None else margins * weights)[used]
+    return centres / totals[used], hits[used], totals[used]
 
 
 def _rising_logistic(pieces: Array, hits: Array, totals: Array) -> tuple[float, Array]:

@@ -12,12 +12,14 @@ _OUTSIDE_MARGIN = 0.1
 _SCORES_PER_BLOCK = 2**15
 
 
-def best_row_cuts(scores: Array, Y: Array) -> Array:
+def best_row_cuts(scores: Array, Y: Array, known: Array | None = None) -> Array:
     """For each row, the cut through its sorted scores that leaves the fewest wrong labels."""
     order = np.argsort(scores, axis=1)
     ranked = np.take_along_axis(scores, order, axis=1)
     # Raising the cut past a label adds an error if it is relevant and removes one if it is not.
     steps = 2 * np.take_along_axis(Y, order, axis=1).astype(np.int32) - 1
+    if known is not None:
+        steps *= np.take_along_axis(known, order, axis=1)
     errors = np.pad(np.cumsum(steps, axis=1), ((0, 0), (1, 0)))
     # No cut can separate equal scores.
     errors[:, 1:-1][ranked[:, 1:] == ranked[:, :-1]] = Y.shape[1] + 1
@@ -40,11 +42,19 @@ class LinearThreshold:
     intercept: float
 
     @classmethod
-    def learn(cls, scores: Array, Y: Array) -> Self:
+    def learn(
+        cls, scores: Array, Y: Array, known: Array | None = None, weights: Array | None = None
+    ) -> Self:
         design = np.column_stack([scores, np.ones(len(scores))])
         step = 1 + _SCORES_PER_BLOCK // Y.shape[1]
         blocks = (slice(start, start + step) for start in range(0, len(Y), step))
-        cuts = np.concatenate([best_row_cuts(scores[block], Y[block]) for block in blocks])
+        cuts = np.concatenate(
+            [best_row_cuts(scores[b], Y[b], None if known is None else known[b]) for b in blocks]
+        )
+        if known is not None or weights is not None:
+            roots = np.sqrt(np.ones(len(Y)) if weights is None else weights)
+            roots *= True if known is None else known.any(axis=1)
+            design, cuts = design * roots[:, None], cuts * roots
         # Directions that hold only rounding noise must count as null for the minimum norm.
         solution = np.linalg.lstsq(design, cuts, rcond=1e-6)[0]
         return cls(solution[:-1], float(solution[-1]))

@@ -6,7 +6,7 @@ from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix
 from skml_ext.transform._base import Transformation
-from skml_ext.transform._members import answer_of
+from skml_ext.transform._members import answer_of, column_of
 
 
 @stored("BR")
@@ -39,10 +39,10 @@ class BR(Transformation):
     """
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
-        Y = targets.dense
         search_seed, *seeds = self._seeds(self.n_labels_ + 1)
-        learner = self._learner(X, list(Y.T), search_seed)
-        jobs = [(X, target, seed) for target, seed in zip(Y.T, seeds, strict=True)]
+        columns = [column_of(targets, label) for label in range(self.n_labels_)]
+        learner, rows = self._learner(X, columns, search_seed)
+        jobs = [(rows, column, seed) for column, seed in zip(columns, seeds, strict=True)]
         self.classifiers_ = self._fit_all(learner.fit, jobs, "label")
 
     def _members_answer(self, X: Matrix) -> tuple[Array, Array]:

@@ -1,30 +1,19 @@
 """Classifier chains, alone and bagged."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
-import scipy.sparse as sp
 
 from skml_ext._core.params import BOOLEAN, integer
-from skml_ext._core.seeds import draw_seeds
+from skml_ext._core.seeds import draw_seeds, parts
 from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets
+from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.transform._base import Transformation
-from skml_ext.transform._members import Learner, answer_of
-
-
-def _with_labels(X: Matrix, labels: Array) -> Matrix:
-    if not labels.shape[1]:
-        return X
-    if sp.issparse(X):
-        return sp.hstack([X, sp.csr_matrix(labels, dtype=np.float64)], format="csr")
-    return np.hstack([X, labels])
-
-
-def _fit_link(learner: Learner, X: Matrix, ordered_Y: Array, place: int, seed: int) -> Any:
-    return learner.fit(_with_labels(X, ordered_Y[:, :place]), ordered_Y[:, place], seed)
+from skml_ext.transform._links import LinkFitter, link_answer
+from skml_ext.transform._members import Learner, column_of
 
 
 @stored("chain")
@@ -38,15 +27,23 @@ class Chain:
     def answer(self, X: Matrix) -> tuple[Array, Array]:
         labels, scores = np.empty((2, X.shape[0], len(self.order)))
         for place, (label, member) in enumerate(zip(self.order, self.classifiers, strict=True)):
-            labels[:, label], confidences = answer_of(
-                member, _with_labels(X, labels[:, self.order[:place]])
-            )
+            labels[:, label], confidences = link_answer(member, X, labels[:, self.order[:place]])
             scores[:, label] = confidences[:, 1]
         return labels, scores
 
 
+class Chained(Transformation):
+    def _chain_learner(self, X: Matrix, targets: Targets, seed: int) -> Learner:
+        columns = [column_of(targets, label) for label in range(self.n_labels_)]
+        return self._learner(X, columns, seed)[0]
+
+    def _may_pick_columns(self) -> bool:
+        # Otherwise the labels join the numbers at once, and pass through the whole pipeline.
+        return any(hasattr(part, "transformers") for part in parts(self.classifier))
+
+
 @stored("CC")
-class CC(Transformation):
+class CC(Chained):
     """A classifier chain (Read et al., 2011): each label's classifier also sees the earlier labels.
 
     Members learn from the true earlier labels and predict from the chain's own. The output is in
@@ -89,12 +86,15 @@ class CC(Transformation):
         self.order = order
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
-        Y = targets.dense
         search_seed, order_seed, *seeds = self._seeds(self.n_labels_ + 2)
         self.order_ = self._checked_order(order_seed)
-        learner, ordered_Y = self._learner(X, list(Y.T), search_seed), Y[:, self.order_]
-        jobs = [(learner, X, ordered_Y, place, seed) for place, seed in enumerate(seeds)]
-        self.classifiers_ = self._fit_all(_fit_link, jobs, "label")
+        links = LinkFitter(
+            self._chain_learner(X, targets, search_seed), X, targets.select(self.order_)
+        )
+        if targets.known is None:
+            self.classifiers_ = self._fit_all(links.fit, list(enumerate(seeds)), "label")
+        else:
+            self.classifiers_ = [links.fit(*link) for link in enumerate(seeds)]
 
     def _checked_order(self, seed: int) -> Array:
         if self.order is None:
@@ -115,18 +115,26 @@ class CC(Transformation):
         return Chain(self.order_, self.classifiers_).answer(X)
 
 
-def _fit_bagged_chain(learner: Learner, X: Matrix, Y: Array, bootstrap: bool, seed: int) -> Chain:
-    rng = np.random.default_rng(seed)
-    order, seeds = rng.permutation(Y.shape[1]), draw_seeds(seed, Y.shape[1])
+def _fit_bagged_chain(
+    learner: Learner, X: Any, targets: Targets, bootstrap: bool, seed: int
+) -> Chain:
+    rng, (n_rows, n_labels) = np.random.default_rng(seed), targets.shape
+    order, seeds = rng.permutation(n_labels), draw_seeds(seed, n_labels)
     if bootstrap:
-        rows = rng.integers(len(Y), size=len(Y))
-        X, Y = X[rows], Y[rows]
-    Y = Y[:, order]
-    return Chain(order, [_fit_link(learner, X, Y, *link) for link in enumerate(seeds)])
+        rows = rng.integers(n_rows, size=n_rows)
+        if learner.is_network:
+            # The same loss from a third fewer rows.
+            rows, repeats = np.unique(rows, return_counts=True)
+            targets = replace(targets.take(rows), weights=repeats * targets.row_weights[rows])
+        else:
+            targets = targets.take(rows)
+        X = take_samples(X, rows)
+    links = LinkFitter(learner, X, targets.select(order))
+    return Chain(order, [links.fit(*link) for link in enumerate(seeds)])
 
 
 @stored("ECC")
-class ECC(Transformation):
+class ECC(Chained):
     """An ensemble of classifier chains, each with a random order and its own sample of rows.
 
     A label's score is the chains' mean confidence, and it is predicted from 0.5 up.
@@ -172,10 +180,9 @@ class ECC(Transformation):
         self.bootstrap = bootstrap
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
-        Y = targets.dense
         search_seed, *seeds = self._seeds(self.n_chains + 1)
-        learner = self._learner(X, list(Y.T), search_seed)
-        jobs = [(learner, X, Y, self.bootstrap, seed) for seed in seeds]
+        learner = self._chain_learner(X, targets, search_seed)
+        jobs = [(learner, X, targets, self.bootstrap, seed) for seed in seeds]
         self.chains_ = self._fit_all(_fit_bagged_chain, jobs, "chain")
 
     def _members_answer(self, X: Matrix) -> tuple[Array, Array]:

@@ -9,8 +9,11 @@ import numpy as np
 from skml_ext._core.foreign import classes_and_confidences, fit_any
 from skml_ext._core.seeds import seeded_clone
 from skml_ext._core.state import stored
+from skml_ext._core.targets import Targets
+from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array, Matrix
-from skml_ext.neural import NeuralClassifier
+from skml_ext.neural._classifier import Column, NeuralClassifier
+from skml_ext.neural._inputs import Inputs
 
 
 @dataclass(frozen=True)
@@ -19,16 +22,42 @@ class Learner:
 
     classifier: Any
 
-    def fit(self, X: Matrix, target: Array, seed: int) -> Any:
-        if (target == target[0]).all():
-            return Constant(target[0])
-        if type(self.classifier) is NeuralClassifier and self.classifier.random_state is None:
+    @property
+    def is_network(self) -> bool:
+        return type(self.classifier) is NeuralClassifier
+
+    def prepared(self, X: Matrix, weights: Array | None) -> Matrix | Inputs:
+        """X as `fit` takes it. Networks share one scaled copy."""
+        return Inputs.standardised(X, weights) if self.is_network else X
+
+    def fit(self, X: Matrix | Inputs, column: Column, seed: int) -> Any:
+        """Learn from the rows whose class is known."""
+        X, (classes, weights, _) = known_rows(X, column)
+        if not len(classes) or (classes == classes[0]).all():
+            return Constant(classes[0] if len(classes) else 0)
+        if self.is_network and self.classifier.random_state is None:
             # Cloning would take a tenth of a small fit, and hold the GIL.
             member = copy(self.classifier)
             member.random_state = seed
         else:
             member = seeded_clone(self.classifier, seed, override=False)
-        return fit_any(member, X, target.astype(np.intp))
+        if isinstance(X, Inputs):
+            return member._fit_on(X, classes.astype(np.intp), weights)
+        return fit_any(member, X, classes.astype(np.intp), weights)
+
+
+def column_of(targets: Targets, label: int) -> Column:
+    known = None if targets.known is None else targets.known[:, label]
+    return Column(targets.dense[:, label], targets.weights, known)
+
+
+def known_rows(X: Any, column: Column) -> tuple[Any, Column]:
+    classes, weights, known = column
+    if known is None or known.all():
+        return X, column
+    rows = np.flatnonzero(known)
+    X = X.take(rows) if isinstance(X, Inputs) else take_samples(X, rows)
+    return X, Column(classes[rows], None if weights is None else weights[rows])
 
 
 @stored("constant")

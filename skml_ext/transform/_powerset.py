@@ -12,6 +12,7 @@ from skml_ext._core.params import NONE, integer
 from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext.neural._classifier import Column
 from skml_ext.transform._base import Transformation
 from skml_ext.transform._members import answer_of
 
@@ -56,12 +57,15 @@ class LP(Transformation):
         As in `BR`.
     """
 
+    _takes_unknown_labels = False
+
     def _fit(self, X: Matrix, targets: Targets) -> None:
         Y = targets.dense
         search_seed, seed = self._seeds(2)
         self.label_sets_, codes = _classes_of(Y)
-        learner = self._learner(X, [codes], search_seed)
-        (self.classifier_,) = self._fit_all(learner.fit, [(X, codes, seed)], "model")
+        column = Column(codes, targets.weights)
+        learner, rows = self._learner(X, [column], search_seed)
+        (self.classifier_,) = self._fit_all(learner.fit, [(rows, column, seed)], "model")
 
     def _members_answer(self, X: Matrix) -> tuple[Array, Array]:
         return Powerset(self.label_sets_, self.classifier_).answer(X)
@@ -115,6 +119,7 @@ class RAkEL(Transformation):
         "labelset_size": integer(1),
         "model_count": NONE | integer(1),
     }
+    _takes_unknown_labels = False
 
     def __init__(
         self,
@@ -151,8 +156,9 @@ class RAkEL(Transformation):
         rng = np.random.default_rng(subset_seed)
         self.labelsets_ = np.array(covering_subsets(n_labels, size, count, rng))
         label_sets, codes = zip(*(_classes_of(Y[:, s]) for s in self.labelsets_), strict=True)
-        learner = self._learner(X, codes, search_seed)
-        jobs = [(X, target, seed) for target, seed in zip(codes, seeds, strict=True)]
+        columns = [Column(classes, targets.weights) for classes in codes]
+        learner, rows = self._learner(X, columns, search_seed)
+        jobs = [(rows, column, seed) for column, seed in zip(columns, seeds, strict=True)]
         self.models_ = list(map(Powerset, label_sets, self._fit_all(learner.fit, jobs, "model")))
 
     def _members_answer(self, X: Matrix) -> tuple[Array, Array]:

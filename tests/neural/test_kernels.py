@@ -6,13 +6,14 @@ from numpy.testing import assert_allclose
 from scipy.optimize import minimize
 
 from skml_ext._compute.scaling import Scaler
+from skml_ext.base import Targets
 from skml_ext.neural import _lbfgs
 from skml_ext.neural import _solvers as solvers
 from skml_ext.neural._curve import Curve
 from skml_ext.neural._lbfgs import lbfgs
-from skml_ext.neural._network import Objective
+from skml_ext.neural._network import Loss, Objective
 
-LOSSES = {"squared": (False, 0.0), "distance": (False, 0.7), "pairwise": (True, 0.0)}
+LOSSES = {"squared": Loss(), "distance": Loss(False, 0.7), "pairwise": Loss(True)}
 
 
 def forward(layers, X):
@@ -33,13 +34,39 @@ def naive_error(layers, X, Y, loss, alpha):
     return total
 
 
-def finite_differences(layers, *arguments):
+@pytest.mark.parametrize("loss", LOSSES.values(), ids=LOSSES)
+def test_unknown_cells_drop_out_and_weights_repeat_rows(loss):
+    X, Y, plain, network, layers = setup(20, 4, 3, 5, loss, False)
+    rng = np.random.default_rng(1)
+    known, weights = rng.random(Y.shape) < 0.7, rng.integers(1, 4, len(Y))
+    known[2] = False
+    objective = Objective(plain.rows, 4, Targets(Y * known, known, weights * 1.0), 3, loss)
+
+    def error(layers):
+        return sum(
+            naive_error(
+                [layers[0], layers[1][:, known[row]]], X[[row]], Y[[row]][:, known[row]], loss, 0
+            )
+            for row in np.repeat(np.arange(len(Y)), weights)
+        )
+
+    gradient = network.spare()
+    assert objective.error(network.weights, network.shape, 0.0, gradient) == pytest.approx(
+        error(layers), rel=1e-5
+    )
+    for found, slope in zip(
+        network.layers(gradient), finite_differences(layers, error=error), strict=True
+    ):
+        assert_allclose(found, slope, atol=2e-4)
+
+
+def finite_differences(layers, *arguments, error=naive_error):
     slopes = [np.zeros_like(layer) for layer in layers]
     for layer, slope in zip(layers, slopes, strict=True):
         for at in np.ndindex(layer.shape):
             for sign in (1, -1):
                 layer[at] += sign * 1e-6
-                slope[at] += sign * naive_error(layers, *arguments) / 2e-6
+                slope[at] += sign * error(layers, *arguments) / 2e-6
                 layer[at] -= sign * 1e-6
     return slopes
 
@@ -51,7 +78,7 @@ def setup(n_rows, n_features, n_hidden, n_labels, loss, sparse):
     Y[0], Y[1] = 0, 1
     ones = np.ones(n_features)
     rows = Scaler(-9 * ones, 9 * ones, 0 * ones, ones, sparse).transform(X)
-    problem = Objective(rows, n_features, Y, n_hidden, loss)
+    problem = Objective(rows, n_features, Targets(Y), n_hidden, loss)
     network = problem.new_network(rng)
     for layer in network.layers():
         layer[:] = rng.normal(size=layer.shape) * 0.3
