@@ -18,11 +18,14 @@ if TYPE_CHECKING:
     from skml_ext.ensemble import SoftVoting, TunedThreshold
     from skml_ext.experiment import Results, compare
     from skml_ext.hierarchy import Hierarchical
+    from skml_ext.inspection import feature_effects
+    from skml_ext.linear import LinearBR
     from skml_ext.neighbors import DMLkNN, MLkNN
     from skml_ext.papers.reproduction import reproduce
     from skml_ext.papers.results import load_results
     from skml_ext.persistence import load_model, save_model
     from skml_ext.svm import RankSVM
+    from skml_ext.tabular import TableClassifier
     from skml_ext.trees import C45, LabelForest
 
 # Loaded at first use, so that importing the package stays quick.
@@ -64,6 +67,7 @@ __all__ = [
     "DMLkNN",
     "Hierarchical",
     "LabelForest",
+    "LinearBR",
     "MLkNN",
     "MaxLDBP",
     "NeuralClassifier",
@@ -71,9 +75,11 @@ __all__ = [
     "RankSVM",
     "Results",
     "SoftVoting",
+    "TableClassifier",
     "TunedThreshold",
     "__version__",
     "compare",
+    "feature_effects",
     "load_model",
     "load_results",
     "reproduce",
