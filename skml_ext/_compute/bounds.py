@@ -166,7 +166,7 @@ def _last_inlier(ascending: Array, repeats: Array, low: float, high: float) -> f
     start = max(np.searchsorted(ascending, high), count - 1 - max(3, count // 10))
     tail, rows_beyond = ascending[start:], np.cumsum(repeats[:start:-1])[::-1]
     # Among a few values, wide gaps come by chance, and common levels are no outliers.
-    wide = np.diff(tail) > (_GAP_IN_WIDTHS + 100 / count**2) * (tail[:-1] - low)
+    wide = np.diff(tail) > (_GAP_IN_WIDTHS + 300 / count**2) * (tail[:-1] - low)
     wide &= (np.arange(len(wide), 0, -1) <= max(1, count // 10)) | (
         20 * rows_beyond <= repeats.sum()
     )

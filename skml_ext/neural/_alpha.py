@@ -19,6 +19,7 @@ from skml_ext.thresholds import Calibration
 _MOST_HALVINGS = 14
 MOST_STEPS = _MOST_HALVINGS + 2
 _EPOCHS_PER_STEP = 30
+_SHARE_OF_E = 0.05
 _SGD_RATE, _SGD_PASSES = 0.01, 3
 # The best alpha grows a little more slowly than the noise it holds down, which goes as √rows.
 GROWTH_WITH_ROWS = 0.4
@@ -76,7 +77,9 @@ class SgdFold(Fold):
     @staticmethod
     def error(folds: Sequence[Fold], margins: list[Array]) -> float:
         truth = Targets.stack([fold.held.truth for fold in folds])
-        return Calibration.lowest_loss(np.vstack(margins), truth, folds[0].held.loss.class_weight)
+        loss = Calibration.lowest_loss(np.vstack(margins), truth, folds[0].held.loss.class_weight)
+        # Calibration flattens a network that has learned only noise. E tells it from a quiet one.
+        return loss + _SHARE_OF_E * Fold.error(folds, margins) / max(truth.known_counts.sum(), 1)
 
 
 class Choice(NamedTuple):

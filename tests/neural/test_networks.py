@@ -6,6 +6,7 @@ from sklearn.datasets import make_blobs
 from sklearn.exceptions import ConvergenceWarning
 
 from skml_ext import ABP, BPMLL, SBP, MaxLDBP, NeuralClassifier
+from skml_ext._compute.scaling import summarise_columns
 from skml_ext.metrics import average_precision, hamming_loss
 from skml_ext.neural._standardise import Moments
 
@@ -73,7 +74,8 @@ def test_continuous_features_are_standardised_and_indicators_are_not(make_data):
 def test_merged_moments_equal_those_of_all_rows(make_data, density):
     X = make_data(90, 40, density=density)[0]
     X[:30, 0], X[:, 1] = 5, X[:, 1] + 1e9
-    whole, merged = Moments.of(X).scaler(), Moments.of(X[:30]).merged(Moments.of(X[30:])).scaler()
+    whole, first, rest = (Moments.of(Z, None, summarise_columns(Z)) for Z in (X, X[:30], X[30:]))
+    whole, merged = whole.scaler(), first.merged(rest).scaler()
     assert_allclose(merged.factor, whole.factor, rtol=1e-5)
     assert_allclose(merged.origin, whole.origin, rtol=0, atol=1e-5)
 
