@@ -2,6 +2,8 @@
 
 import hashlib
 import os
+import shutil
+import time
 from collections.abc import Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,6 +13,8 @@ from skml_ext._core.text import printable
 from skml_ext.datasets._files import PathLike, file_error
 
 _TIMEOUT_SECONDS = 30
+_PAUSES_SECONDS = (0.5, 2, 5)
+_BUSY = (408, 429, 500, 502, 503, 504)
 
 
 class RemoteFile(NamedTuple):
@@ -57,8 +61,6 @@ def _is_intact(path: Path, sha256: str) -> bool:
 
 def _download(name: str, files: Sequence[RemoteFile], home: Path) -> None:
     """Fetch into a scratch folder first, so that a failure leaves no part of the set behind."""
-    import pooch
-
     try:
         home.mkdir(parents=True, exist_ok=True)
         scratch = TemporaryDirectory(dir=home, prefix=".download-")
@@ -67,19 +69,37 @@ def _download(name: str, files: Sequence[RemoteFile], home: Path) -> None:
             f"Cannot download {name!r} into {printable(home)} ({error.strerror}). "
             "Set data_home or SKML_EXT_DATA to a folder that you can write to."
         ) from error
-    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
     with scratch as folder:
         fetched = {}
-        for remote in files:
+        for number, remote in enumerate(files):
             try:
-                fetched[home / remote.file] = pooch.retrieve(
-                    remote.url, f"sha256:{remote.sha256}", path=folder, downloader=downloader
-                )
+                # pooch's file is readable by its owner alone. A copy gets the usual mode.
+                copy = shutil.copyfile(_fetch(remote, folder), Path(folder, str(number)))
             except (OSError, ValueError) as error:
                 reason = error if isinstance(error, OSError) else "its SHA-256 is wrong"
                 raise OSError(
                     f"Could not download {remote.url}: {printable(reason)}. Nothing was saved."
                 ) from error
+            fetched[home / remote.file] = copy
         for target, source in fetched.items():
             target.parent.mkdir(exist_ok=True)
-            Path(source).replace(target)
+            source.replace(target)
+
+
+def _fetch(remote: RemoteFile, folder: str) -> str:
+    """Try again if the server is busy or the connection breaks, but not if the file is wrong."""
+    import pooch
+    import requests
+
+    downloader = pooch.HTTPDownloader(timeout=_TIMEOUT_SECONDS)
+    pauses = list(_PAUSES_SECONDS)
+    while True:
+        try:
+            known_hash = f"sha256:{remote.sha256}"
+            return pooch.retrieve(remote.url, known_hash, path=folder, downloader=downloader)
+        except requests.RequestException as error:
+            if not pauses or (
+                error.response is not None and error.response.status_code not in _BUSY
+            ):
+                raise
+            time.sleep(pauses.pop(0))

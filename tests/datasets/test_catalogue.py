@@ -9,7 +9,14 @@ import numpy as np
 import pytest
 import scipy.sparse as sp
 
-from skml_ext.datasets import _catalogue, available_datasets, citation, load_arff, load_dataset
+from skml_ext.datasets import (
+    _catalogue,
+    _data_home,
+    available_datasets,
+    citation,
+    load_arff,
+    load_dataset,
+)
 from skml_ext.datasets._data_home import RemoteFile, resolve_data_home
 
 # Columns of X, labels, training rows, test rows, and 1s in y. The columns are the published
@@ -105,6 +112,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         name = self.path[1:]
         self.server.requests.append(name)
+        if self.server.n_busy:
+            self.server.n_busy -= 1
+            self.send_error(503)
+            return
         if name not in self.server.files:
             self.send_error(404)
             return
@@ -121,7 +132,8 @@ class Handler(BaseHTTPRequestHandler):
 def server(monkeypatch):
     """Serves a tiny stand-in for flags on loopback, and points the catalogue at it."""
     with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.requests = dict(FILES), []
+        server.files, server.requests, server.n_busy = dict(FILES), [], 0
+        monkeypatch.setattr(_data_home, "_PAUSES_SECONDS", (0, 0, 0))
         url = f"http://127.0.0.1:{server.server_port}"
         remote = [RemoteFile(f, hashlib.sha256(FILES[f]).hexdigest(), f"{url}/{f}") for f in FILES]
         monkeypatch.setattr(_catalogue, "_remote_files", lambda _: remote)
@@ -166,3 +178,25 @@ def test_a_data_home_that_cannot_be_written(server, write):
     with pytest.raises(OSError, match="folder that you can write to"):
         load_dataset("flags", data_home=write("a-file", ""), download=True)
     assert server.requests == []
+
+
+def test_a_busy_server_is_asked_again_but_not_for_ever(server, tmp_path):
+    server.n_busy = 10
+    with pytest.raises(OSError, match="503"):
+        load_dataset("flags", data_home=tmp_path, download=True)
+    assert len(server.requests) == 4
+    server.n_busy = 2
+    assert load_dataset("flags", data_home=tmp_path, download=True).X.shape == (2, 1)
+
+
+def test_a_missing_file_is_asked_for_once(server, tmp_path):
+    server.files.clear()
+    with pytest.raises(OSError, match="404"):
+        load_dataset("flags", data_home=tmp_path, download=True)
+    assert len(server.requests) == 1
+
+
+def test_downloads_are_as_readable_as_any_new_file(server, tmp_path, write):
+    load_dataset("flags", data_home=tmp_path, download=True)
+    modes = {path.stat().st_mode for path in (tmp_path / "flags").iterdir()}
+    assert modes == {write("new", "").stat().st_mode}
