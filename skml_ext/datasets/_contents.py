@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+import scipy.sparse as sp
 
 from skml_ext._core.types import Array
 from skml_ext.datasets._files import locate
@@ -58,11 +59,12 @@ def by_role(
     """The contents of a file whose columns, in the file's order, all lie in `cells`."""
     options = request.options
     table = Columns(cells, [], Notation(decimal or options.decimal, options.day_first))
+    features = [columns[position] for position in roles.features]
     contents = Contents(
         request.path,
         table.keep(
-            columns[p]._replace(declared="category") if p in roles.categorical else columns[p]
-            for p in roles.features
+            _as_category(table, column) if position in roles.categorical else column
+            for position, column in zip(roles.features, features, strict=True)
         ),
         table.keep(columns[position] for position in roles.labels),
         parents=roles.parents,
@@ -72,3 +74,11 @@ def by_role(
         contents.id_name = columns[roles.id].name
         contents.ids = np.array([*map(str, distinct), ""], dtype=object)[codes]
     return contents
+
+
+def _as_category(table: Columns, column: Column) -> Column:
+    if column.values and column.declared is None and not sp.issparse(table.cells):
+        values = table.values(column).in_order()
+        table.cells[:, column.position] = values.as_numbers()
+        column = column._replace(values=values.distinct)
+    return column._replace(declared="category")

@@ -13,6 +13,7 @@ from skml_ext.datasets._table import Table
 from skml_ext.preprocessing.table._columns import Columns
 from skml_ext.preprocessing.table._frames import as_columns
 from skml_ext.preprocessing.table._kinds import choose_kinds
+from skml_ext.preprocessing.table._problems import DataError
 
 
 @dataclass(frozen=True)
@@ -123,6 +124,8 @@ def describe(dataset: Dataset | Table | tuple[Any, Any]) -> Description:
 def _parts(dataset: Any) -> tuple[Columns, bool, Any, Any]:
     """The features, whether they are as written, y, and the labels' names if it has any."""
     if isinstance(dataset, Table):
+        if dataset.labels is None:
+            raise DataError("The table has no labels to describe. Pass labels.", ["labels"])
         return dataset._contents.features, True, dataset.labels, dataset.label_names
     if not isinstance(dataset, tuple | list) or len(dataset) not in (2, 4):
         raise ValueError("describe takes what a loader returns, or a pair (X, y).")

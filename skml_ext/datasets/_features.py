@@ -1,5 +1,6 @@
 """Encode features for `load`: in the file's own units, with gaps as NaN, and without text."""
 
+import re
 from collections.abc import Iterator
 from dataclasses import replace
 
@@ -10,14 +11,15 @@ from skml_ext._core.memory import require_memory
 from skml_ext._core.types import Matrix
 from skml_ext.datasets._contents import Contents
 from skml_ext.preprocessing.table._columns import Column, Columns, find_by_name
-from skml_ext.preprocessing.table._encodings import Amounts, Dates, Indicators
+from skml_ext.preprocessing.table._encodings import Amounts, Indicators, Measure, fit_measure
 from skml_ext.preprocessing.table._flags import flag_value
 from skml_ext.preprocessing.table._kinds import MIXED, are_few, infer_kind, seldom_repeat
 from skml_ext.preprocessing.table._problems import Problems, quoted
 from skml_ext.preprocessing.table._words import is_no_number
 
-_Encoding = Amounts | Dates | Indicators
+_Encoding = Measure | Indicators
 
+_NAME = re.compile(r"(?i)(?:^|[\W_]|file)name$")
 _FEWEST_IDENTIFIERS = 20
 _BYTES_PER_ENTRY = 64  # Rows, columns and values, while they are gathered and converted to CSR.
 _REMEDY = "Leave out the columns with the most categories, using ignore."
@@ -50,10 +52,12 @@ class PlainFeatures:
             kind = infer_kind(table, column)
             if kind in MIXED:
                 _refuse_mixture(table, column, MIXED[kind], problems)
-            elif kind == "date":
-                yield name, Dates.fit(table, column)
-            elif kind == "number":
-                yield name, None if column.values is None else Amounts.fit(table, column)
+            elif column.values is None and not column.declared and kind != "identifier":
+                # Only a spreadsheet writes dates as numbers.
+                is_date = kind == "date" and self._train.has_blanks
+                yield name, fit_measure(table, column, kind) if is_date else None
+            elif kind in ("number", "date"):
+                yield name, fit_measure(table, column, kind)
             elif kind != "identifier" and (encoding := _indicators(table, column, kind, problems)):
                 yield name, encoding
             else:
@@ -174,11 +178,11 @@ def _is_encoded_already(column: Column, encoding: _Encoding | None) -> bool:
 def _indicators(table: Columns, column: Column, kind: str, problems: Problems) -> Indicators | None:
     """None if the values repeat too seldom, and the caller did not call them categories."""
     encoding = (Indicators.of_lists if kind == "list" else Indicators.of_categories)(table, column)
-    n_items = len(encoding.items)
+    n_items, n_filled = len(encoding.items), int((~np.isnan(table.numbers(column))).sum())
     if column.declared:
         _warn_if_identifier(table, column, problems)
-    elif seldom_repeat(n_items, table.n_rows) or (
-        n_items == table.n_rows > 1 and column.name.lower().endswith("name")
+    elif seldom_repeat(n_items, n_filled) or (
+        n_items == n_filled > 1 and (kind == "text" or _NAME.search(column.name))
     ):
         return None
     if n_items == 2 and kind != "list":
@@ -202,7 +206,7 @@ def _warn_if_identifier(table: Columns, column: Column, problems: Problems) -> N
 def _refuse_mixture(table: Columns, column: Column, kind: str, problems: Problems) -> None:
     """Blame a cell of whichever sort is rarer."""
     values, name = table.values(column), column.name
-    encoding = (Amounts if kind == "number" else Dates).fit(table, column)
+    encoding = fit_measure(table, column, kind)
     is_read = ~np.isnan(encoding.encode(table, column, Problems(is_quiet=True))[:, 0])
     is_word = values.per_row(not is_no_number(str(word)) for word in values.distinct) == 1
     others = is_word & ~is_read

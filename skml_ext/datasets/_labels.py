@@ -50,6 +50,8 @@ def decode_flags(parts: Sequence[Contents]) -> list[Matrix]:
         if part.has_blanks:
             # Beside a written no, a blank is unknown. Beside nothing but marks, it is the no.
             is_marked = (y == _MARK).any(axis=0) & ~(y <= 0).any(axis=0)
+            # A word like "checked" in every row, beside columns of 0 and 1, is a remark.
+            y[:, (y == _MARK).all(axis=0) & has_noes] = _ODD
             y[np.isnan(y) & (is_marked | (not has_noes and bool((y > 0).any())))] = 0
         cells[cells == _MARK] = 1
         cells[cells == _UNKNOWN] = np.nan

@@ -57,7 +57,7 @@ class ReadOptions:
         False if there is no row of names: the columns are then ``column1``, ``column2`` and so on.
         True to accept a header that looks like data.
     sheet : str, optional
-        The sheet of an Excel workbook. By default the first that holds anything.
+        The sheet of an Excel workbook. By default the largest.
     sparse_labels : bool, optional
         Whether y is sparse. By default it is with over 1,000 labels or 2**25 cells.
     """

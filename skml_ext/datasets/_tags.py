@@ -12,6 +12,7 @@ from skml_ext._core.types import Matrix
 from skml_ext.datasets._contents import Contents
 from skml_ext.datasets._labels import label_value
 from skml_ext.preprocessing.table._columns import Values
+from skml_ext.preprocessing.table._flags import flag_value
 from skml_ext.preprocessing.table._kinds import are_few
 from skml_ext.preprocessing.table._lists import (
     Cell,
@@ -23,7 +24,7 @@ from skml_ext.preprocessing.table._lists import (
 )
 from skml_ext.preprocessing.table._numbers import parse_amount
 from skml_ext.preprocessing.table._problems import DataError, quoted
-from skml_ext.preprocessing.table._words import MISSING, merge_spellings
+from skml_ext.preprocessing.table._words import MISSING, loosely, merge_spellings
 
 _Tags = dict[Cell, tuple[str, ...]]
 
@@ -51,8 +52,12 @@ def hold_tags(parts: Sequence[Contents], separator: str | None) -> bool:
     ):
         return True
     words = [str(cell) for cell in cells]
-    n_flags = sum(label_value(word, columns[0].name) is not None for word in words)
-    if (n_flags > 1 and len(words) < 10) or 2 * n_flags >= len(words):
+    flags = [word for word in words if flag_value(word) is not None]
+    others = {loosely(word) for word in words if word not in flags}.difference("-")
+    is_marked = any(label_value(word, columns[0].name) is not None for word in others)
+    if is_marked and len(others) == 1 and not any(flag_value(w) and w.isalpha() for w in flags):
+        return False
+    if not is_marked and ((len(flags) > 1 and len(words) < 10) or 2 * len(flags) >= len(words)):
         return False
     return not all(parse_amount(word, ".") or parse_amount(word, ",") for word in words)
 

@@ -1,11 +1,14 @@
 import json
+import random
 import tracemalloc
 from pathlib import Path
 
+import numpy as np
+import pandas as pd
 import pytest
 import scipy.sparse as sp
 
-from skml_ext.datasets import load_arff
+from skml_ext.datasets import load_arff, load_table
 
 INPUTS = Path(__file__).with_name("inputs")
 CASES = json.loads((INPUTS / "cases.json").read_text(encoding="utf-8"))
@@ -225,3 +228,41 @@ def test_what_cannot_fit_is_refused(load, monkeypatch):
     monkeypatch.setattr("skml_ext._core.memory.available_bytes", lambda: 2**26)
     with pytest.raises(MemoryError, match="omitted values of 2,000 nominal"):
         load(wide(2_000, 2_000, "{1,0}"))
+
+
+def test_backslashes_and_no_break_spaces_as_in_weka(load):
+    declared = "b {'C:\\data','a\\\\b\\101',New\u00a0York,'?'}"
+    rows = "1,'C:\\data',1,0\n1,New\u00a0York,1,0\n{1 New\u00a0York}\n1,'?',1,0\n1,?,1,0"
+    X, _, names, _ = load(arff(rows, b=declared))
+    assert names[1:] == ["b=C:data", "b=a\\bA", "b=New\u00a0York", "b=?"]
+    assert X[:4, 1:].nonzero()[1].tolist() == [0, 2, 2, 3]
+    assert np.isnan(X[4, 1:].toarray()).all()
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_random_files_read_as_liac_arff_reads_them(write, seed):
+    liac, rng = pytest.importorskip("arff"), random.Random(seed)
+
+    def word():
+        return "w" + "".join(rng.choices([*"ab ,'\"%\t\\é?", "{ }"], k=rng.randrange(4))) + "z"
+
+    nominal = list(dict.fromkeys(word() for _ in range(4)))
+    attributes = [("n", "REAL"), ("c", nominal), ("s", "STRING"), ("l", ["0", "1"])]
+    rows = [
+        [
+            rng.choice([None, rng.gauss(0, 1e3)]),
+            rng.choice([None, *nominal]),
+            word(),
+            rng.choice("01"),
+        ]
+        for _ in range(10)
+    ]
+    if seed % 2:
+        rows = [{i: v for i, v in enumerate(row) if i == 2 or rng.random() < 0.7} for row in rows]
+    text = liac.dumps({"relation": "r", "attributes": attributes, "data": rows})
+    X, y = load_table(write("f.arff", text), label_count=1)
+    ours = [
+        [None if pd.isna(v) else v for v in row]
+        for row in zip(X.n, X.c, X.s, y.l.astype(str), strict=True)
+    ]
+    assert ours == liac.loads(text)["data"]

@@ -62,7 +62,7 @@ def test_what_pandas_writes_comes_back(tmp_path):
     pd.DataFrame(values).assign(k=values[:, 0] > 0, l=1).to_csv(tmp_path / "f.csv.gz")
     with pytest.warns(UserWarning, match="row index"):
         dataset = load_csv(tmp_path / "f.csv.gz", label_count=2)
-    np.testing.assert_allclose(dataset.X, values, rtol=1e-12)
+    np.testing.assert_array_equal(dataset.X, values)
     np.testing.assert_array_equal(dataset.y[:, 0], values[:, 0] > 0)
 
 
@@ -175,3 +175,54 @@ def test_errors_give_file_line_and_cause(load, text, label_count, message):
 def test_bad_options_are_named(load, option):
     with pytest.raises(ValueError, match=next(iter(option))):
         load(CLEAN, label_count=2, **option)
+
+
+@pytest.mark.parametrize(
+    ("cells", "numbers"),
+    [
+        (["$5", "-$6.50", "($1,200)"], [5, -6.5, -1200]),
+        (["5%", "6.5 %", "7"], [5, 6.5, 7]),
+        (["1,5 kg", "2 KG", "3kg"], [1.5, 2, 3]),
+        (["１.５", "2-", "1,23,456.5"], [1.5, -2, 123456.5]),
+        (["1:30", "12:15 am", "1:00 PM"], [1.5, 0.25, 13]),
+        (["January 2, 1970", "3-Jan-70", "Sun, 4 Jan 1970 00:00:01 GMT"], [86400, 172800, 259201]),
+        (["02/01/1970", "13/01/1970", "1970/1/1 1:00 AM"], [86400, 1036800, 3600]),
+        (["01/02/1970", "01/13/1970", "1970-01-01T01:00+01:00"], [86400, 1036800, 0]),
+        (["02.01.1970", "3.1.1970", "Feb 1970"], [86400, 172800, 2678400]),
+    ],
+    ids=lambda value: str(value[0]),
+)
+def test_amounts_and_dates_are_numbers(load, cells, numbers):
+    dataset = load("a,l\n" + "".join(f'"{cell}",1\n' for cell in cells), label_count=1)
+    assert (dataset.feature_names, dataset.X.ravel().tolist()) == (["a"], numbers)
+
+
+def test_a_spreadsheets_day_numbers_are_dates(load):
+    assert load("due date,l\n25570,1\n", label_count=1).X[0, 0] == 86400
+
+
+def test_an_ambiguous_date_needs_day_first(load):
+    text = "a,l\n01/02/1970,1\n"
+    with pytest.raises(ValueError, match=r"line 2: .*'01/02/1970'.*day_first="):
+        load(text, label_count=1)
+    days = [load(text, label_count=1, day_first=first).X[0, 0] / 86400 for first in (True, False)]
+    assert days == [31, 1]
+
+
+def test_a_very_long_cell(load):
+    with pytest.warns(UserWarning, match="left out 'text'"):
+        dataset = load(
+            f'text,a,l\n"{"word, " * 30_000}",1,1\nsome more words here,2,\n', label_count=1
+        )
+    assert dataset.X.tolist() == [[1], [2]]
+
+
+def test_a_stray_quote_does_not_swallow_rows(load):
+    with pytest.raises(ValueError, match="line 2: a quote on this line is not closed"):
+        load('l,text\n1,"so it starts\n0,and on\n1,he said "no" twice\n0,end\n', labels="l")
+
+
+def test_a_row_of_units_and_a_repeated_header_are_not_rows(load, check):
+    with pytest.warns(UserWarning, match="line 2: left out this row"):
+        check(load(CLEAN.replace("l2\n", "l2\nkg,,-,-\n"), label_count=2), X, Y)
+    check(load(CLEAN + CLEAN, label_count=2), X + X, Y + Y)

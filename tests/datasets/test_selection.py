@@ -28,6 +28,7 @@ def xml(*names):
         ("r", {"labels": "b"}, "b"),
         ('"r: -C 3"', {}, "abc"),
         ("'r:-C -1'", {}, "d"),
+        ("'r: -c 2'", {}, "ab"),
         ("'r: -C 2-weka.filters.unsupervised.instance.Randomize-S42'", {}, "ab"),
         ("'r: -C 2'", {"label_count": 2}, "ab"),
         ("'r: -C 2'", {"label_count": 1}, "a"),

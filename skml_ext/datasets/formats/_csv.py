@@ -13,10 +13,13 @@ from skml_ext.datasets._contents import MOST_ERRORS, VALUES_IN_A_PART, Contents,
 from skml_ext.datasets._files import check_size, file_error, open_text, require_room, warn_about
 from skml_ext.datasets._selection import Request, Roles
 from skml_ext.datasets.formats._csv_body import Block, Body, Opener
-from skml_ext.datasets.formats._csv_layout import Record, find_layout
+from skml_ext.datasets.formats._csv_layout import (
+    find_layout,
+    refuse_missing_header,
+    starts_with_units,
+)
 from skml_ext.datasets.formats._csv_types import NumberSurvey
 from skml_ext.preprocessing.table._columns import Column, Values
-from skml_ext.preprocessing.table._flags import flag_value
 from skml_ext.preprocessing.table._numbers import decimal_mark, parse_number
 from skml_ext.preprocessing.table._problems import DataError, joined, quoted
 from skml_ext.preprocessing.table._words import MISSING
@@ -78,9 +81,12 @@ class _Sheet:
             )
         else:
             if options.header is None and options.labels is None and options.id is None:
-                _refuse_missing_header(request, sample)
+                refuse_missing_header(request, sample)
             names, lines_before = [cell.strip() for cell in first.cells], first.last_line
             sample = sample[1:]
+        if options.header is not False and starts_with_units(sample):
+            warn_about(path, "left out this row: it seems to give the units.", sample[0].line)
+            lines_before, sample = sample[0].last_line, sample[1:]
         if not sample:
             raise file_error(path, "there are no rows below the header.", first.line)
         width = max(len(names), *(len(row.cells) for row in sample))
@@ -244,25 +250,6 @@ def _roles(request: Request, names: Sequence[str], line: int) -> Roles:
         {positions[i] for i in categorical},
         parents,
     )
-
-
-def _refuse_missing_header(request: Request, sample: Sequence[Record]) -> None:
-    """A first row with numbers or flags wherever the second has them is data, not names."""
-
-    def is_value(cell: str) -> bool:
-        cell = cell.strip()
-        return flag_value(cell) is not None or any(parse_number(cell, m) is not None for m in ".,")
-
-    pairs = zip(sample[0].cells, sample[:2][-1].cells, strict=False)
-    above = [top for top, below in pairs if is_value(below) and top.strip() not in MISSING]
-    if above and all(map(is_value, above)):
-        raise file_error(
-            request.path,
-            "this looks like data, not a header of column names. Pass header=False if there is "
-            "no header, or header=True if these are the names.",
-            sample[0].line,
-            "header",
-        )
 
 
 def _refuse_totals(contents: Contents, first_column: Values) -> None:

@@ -8,6 +8,10 @@ from typing import IO, NamedTuple
 
 from skml_ext.datasets._files import file_error
 from skml_ext.datasets._selection import Request
+from skml_ext.preprocessing.table._dates import parse_date
+from skml_ext.preprocessing.table._flags import flag_value
+from skml_ext.preprocessing.table._numbers import parse_amount, parse_number
+from skml_ext.preprocessing.table._words import MISSING
 
 # In order of preference: commas also occur in names and as decimal marks.
 _SEPARATORS = "\t;|,"
@@ -110,3 +114,42 @@ def _regularity(layout: Layout) -> tuple[int, int]:
     width = len(header.cells)
     fitting = sum(len(row.cells) == width or row.cells[width:] == [""] for row in rows)
     return fitting, -header.line
+
+
+def refuse_missing_header(request: Request, sample: Sequence[Record]) -> None:
+    """A first row with numbers or flags wherever the second has them is data, not names."""
+
+    def sort_of(cell: str) -> str | None:
+        if any(parse_number(cell.strip(), mark) is not None for mark in ".,"):
+            return "number"
+        return None if flag_value(cell) is None else "flag"
+
+    pairs = zip(sample[0].cells, sample[:2][-1].cells, strict=False)
+    sorts = [(sort_of(top), sort_of(below)) for top, below in pairs if top.strip() not in MISSING]
+    if any(below for _, below in sorts) and all(top == below for top, below in sorts if below):
+        raise file_error(
+            request.path,
+            "this looks like data, not a header of column names. Pass header=False if there is "
+            "no header, or header=True if these are the names.",
+            sample[0].line,
+            "header",
+        )
+
+
+def starts_with_units(sample: Sequence[Record]) -> bool:
+    """Whether the first row has words or dashes above numbers, and nothing else."""
+    if len(sample) < 3 or len(sample[0].cells) < 2:
+        return False
+    words = {p: cell.strip() for p, cell in enumerate(sample[0].cells) if cell.strip()}
+    if not set(words.values()) - MISSING or len(sample[0].cells) != len(sample[1].cells):
+        return False
+
+    def is_measure(cell: str) -> bool:
+        return any(parse_amount(cell, mark) or parse_date(cell, mark == ".") for mark in ".,")
+
+    def is_unit(position: int, word: str) -> bool:
+        below = [row.cells[position].strip() for row in sample[1:10] if position < len(row.cells)]
+        is_above_numbers = any(below) and all(is_measure(cell) for cell in below if cell)
+        return is_above_numbers and not is_measure(word) and flag_value(word) is None
+
+    return all(word == "-" or is_unit(position, word) for position, word in words.items())

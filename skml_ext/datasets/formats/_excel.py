@@ -47,22 +47,25 @@ def read_excel(request: Request) -> Iterator[Contents]:
         except _DAMAGE as error:
             raise file_error(path, f"this is not a complete Excel workbook ({error}).") from None
     if others:
-        warn_about(path, f"read the first sheet, not {quoted(*others)}. Pass sheet.", None, "sheet")
+        warn_about(
+            path, f"read the largest sheet. To read {quoted(*others)}, pass sheet.", None, "sheet"
+        )
     # A number in a cell has no decimal mark to doubt.
     options = replace(request.options, separator=",", decimal=".")
     yield from read_csv_text(replace(request, options=options), text)
 
 
 def _chosen_sheet(request: Request, sheets: list[Any]) -> tuple[str, list[str]]:
-    """The sheet as CSV text; and the later sheets that hold anything, unless one was asked for."""
+    """The sheet as CSV text; and the others that hold anything, unless one was asked for."""
     titles = [sheet.title for sheet in sheets]
     if (wanted := request.options.sheet) is not None:
         if (position := match_names(titles, [wanted])[0]) is None:
             cause = f"there is no sheet {quoted(wanted)}. The sheets are {quoted(*titles)}."
             raise file_error(request.path, cause, None, "sheet")
         return _as_csv(request, sheets[position]), []
-    filled = [s for s in sheets if s.sheet_state == "visible" and any(map(any, _rows(s)))]
-    return _as_csv(request, filled[0]) if filled else "", [sheet.title for sheet in filled[1:]]
+    texts = {s.title: _as_csv(request, s) for s in sheets if s.sheet_state == "visible"}
+    by_size = sorted(texts, key=lambda title: -len(texts[title].replace(",", "").strip()))
+    return texts[by_size[0]] if texts else "", [t for t in by_size[1:] if texts[t].strip()]
 
 
 def _rows(sheet: Any) -> Iterator[list[str]]:

@@ -66,6 +66,11 @@ class Values(NamedTuple):
         codes = np.append(np.where(is_kept, np.cumsum(is_kept) - 1, -1), -1)[self.codes]
         return type(self)(list(compress(self.distinct, is_kept)), codes)
 
+    def in_order(self) -> Self:
+        order = sorted(range(len(self.distinct)), key=lambda i: str(self.distinct[i]))
+        codes = np.append(np.argsort(order), -1).astype(int)[self.codes]
+        return type(self)([self.distinct[i] for i in order], codes)
+
     def as_numbers(self) -> Array:
         return np.where(self.codes < 0, np.nan, self.codes)
 
@@ -116,7 +121,7 @@ class Columns:
         numbers = self.numbers(column)
         if column.values is not None:
             return Values(column.values, np.where(np.isnan(numbers), -1, numbers).astype(int))
-        codes, distinct = pd.factorize(numbers)
+        codes, distinct = pd.factorize(numbers, sort=True)
         return Values([number_text(number) for number in distinct], codes)
 
     def count_missing(self) -> Array:

@@ -4,6 +4,10 @@ import re
 from collections.abc import Iterable
 from datetime import UTC, datetime
 
+import numpy as np
+
+from skml_ext._core.types import Array
+
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
     r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
@@ -29,6 +33,7 @@ _FORMS = [
     )
 ]
 _ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_SERIAL_OF_1970 = 25569
 _LAST_YEAR_OF_2000S = 68  # As in POSIX.
 
 
@@ -62,6 +67,12 @@ def parse_date(text: str, day_first: bool) -> float | None:
         return seconds_since_1970(datetime.fromisoformat(f"{day}T{time}"))
     except (ValueError, OverflowError):
         return None
+
+
+def from_serial(days: Array) -> Array:
+    """Seconds for a spreadsheet's day numbers of 1970 to 2069, and NaN for any other number."""
+    days = days - _SERIAL_OF_1970
+    return np.where((days >= 0) & (days < 36525), days * 86400, np.nan)
 
 
 def day_comes_first(texts: Iterable[str]) -> bool | None:

@@ -16,7 +16,7 @@ from skml_ext._core.params import BOOLEAN, Rule, check_params, one_of
 from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Matrix
 from skml_ext.preprocessing.table._columns import Column, Columns, find_by_name
-from skml_ext.preprocessing.table._encodings import Amounts, Dates, Indicators
+from skml_ext.preprocessing.table._encodings import Amounts, Dates, Indicators, Measure, fit_measure
 from skml_ext.preprocessing.table._frames import as_columns
 from skml_ext.preprocessing.table._kinds import KINDS, choose_kinds
 from skml_ext.preprocessing.table._numeric import Gaps, Levels
@@ -30,7 +30,7 @@ _WEIGHTS = {
     "calendar": 0.1,
 }  # fmt: skip
 # More columns of one kind than this share the weight of so many.
-_FULL_WEIGHT_COLUMNS = 4
+_FULL_WEIGHT_COLUMNS, _FULL_WEIGHT_NUMBERS = 4, 16
 _MOST_COLUMNS_WITH_LEVELS = 16
 _SHORT_TEXT = 0.4  # Of the longest text column's mean length.
 _MANY_ITEMS = 100
@@ -47,6 +47,7 @@ _RULES = {
         lambda kinds: isinstance(kinds, Mapping) and all(kind in KINDS for kind in kinds.values()),
     ),
     "keep_missing": BOOLEAN,
+    "day_first": BOOLEAN | one_of(None),
 }
 
 
@@ -72,6 +73,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     keep_missing : bool, default=False
         Leave a missing number as NaN, for a model that takes it. Otherwise it becomes the
         column's median, and a further feature marks the gaps of a column that had any in `fit`.
+    day_first : bool, optional
+        Whether the day comes before the month. Needed only if every date is like ``01/02/2024``.
 
     Attributes
     ----------
@@ -99,9 +102,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     ['sold_in=FR', 'sold_in=PT']
     """
 
-    def __init__(self, kinds: Mapping[str, str] | None = None, keep_missing: bool = False) -> None:
+    def __init__(
+        self,
+        kinds: Mapping[str, str] | None = None,
+        keep_missing: bool = False,
+        day_first: bool | None = None,
+    ) -> None:
         self.kinds = kinds
         self.keep_missing = keep_missing
+        self.day_first = day_first
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -128,18 +137,19 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         if not table.n_rows:
             raise ValueError("X has no rows.")
         # A fit that fails leaves the earlier one in place.
-        fitted = type(self)(self.kinds, self.keep_missing)
-        fitted._learn(table)
+        fitted = type(self)(**self.get_params())
+        if self.day_first is not None:
+            table = replace(table, notation=table.notation._replace(day_first=self.day_first))
+        fitted._learn(table, _problems_of(X))
         if has_names:
             fitted.feature_names_in_ = np.array(table.names, dtype=object)
         vars(self).pop("feature_names_in_", None)
         vars(self).update(vars(fitted))
         return self
 
-    def _learn(self, table: Columns) -> None:
+    def _learn(self, table: Columns, problems: Problems) -> None:
         self.n_features_in_ = len(table.columns)
         self.kinds_ = choose_kinds(table, self.kinds or {})
-        problems = Problems()
         # A column of plain numbers needs no encoding, and there may be very many.
         self._encodings: dict[str, Any] = {
             column.name: _fit_encoding(table, column, kind, problems)
@@ -169,11 +179,11 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """A weight for each kind of feature, and for each text column under `text:name`."""
         counts = Counter(self.kinds_[name] for name in table.names)
         counts.update(level=n_numbers, calendar=counts["date"])
-        counts["number"] = n_numbers
         weights = {
             kind: weight / max(1, counts[kind] / _FULL_WEIGHT_COLUMNS) ** 0.5
             for kind, weight in _WEIGHTS.items()
         }
+        weights["number"] = _WEIGHTS["number"] / max(1, n_numbers / _FULL_WEIGHT_NUMBERS) ** 0.5
         if n_numbers > _MOST_COLUMNS_WITH_LEVELS:
             weights["level"] = 0
         lengths = {
@@ -200,7 +210,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             Sparse if `fit` met text, lists, many categories or sparse columns.
         """
         check_is_fitted(self)
-        table, problems = self._match(*as_columns(X)), Problems()
+        table, problems = self._match(*as_columns(X)), _problems_of(X)
         blocks = list(self._blocks(table, problems))
         problems.raise_any()
         if not self._is_sparse:
@@ -244,7 +254,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         further = [
             self._encodings[column.name].encode(table, column, problems)
             for column in table.columns
-            if isinstance(self._encodings.get(column.name), Amounts | Dates)
+            if isinstance(self._encodings.get(column.name), Measure)
         ]
         if not parsed and not further:
             return numbers
@@ -291,7 +301,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return [(name, name) for name in plain if name not in self._encodings] + [
             (source, name)
             for source, encoding in self._encodings.items()
-            if isinstance(encoding, Amounts | Dates)
+            if isinstance(encoding, Measure)
             for name in encoding.names(source)
         ]
 
@@ -359,11 +369,18 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         return pd.DataFrame(rows, index, ["kind", "features", "detail"])
 
 
+def _problems_of(X: Any) -> Problems:
+    """A frame's rows go by their index, which may hold the ids."""
+    if not isinstance(X, pd.DataFrame):
+        return Problems()
+    return Problems(lambda row: "The table" if row is None else f"Row {X.index[row]}")
+
+
 def _fit_encoding(table: Columns, column: Column, kind: str, problems: Problems) -> Any:
     if kind == "text":
         return Terms.fit(_texts(table, column)[0])
     if kind in ("number", "date"):
-        return (Amounts if kind == "number" else Dates).fit(table, column)
+        return fit_measure(table, column, kind)
     encoding = (Indicators.of_lists if kind == "list" else Indicators.of_categories)(table, column)
     # Among many, an item of one row can only be learned by heart.
     counts = encoding.encode(table, column, problems).getnnz(axis=0)

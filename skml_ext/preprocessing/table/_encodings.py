@@ -12,9 +12,9 @@ from sklearn.feature_extraction.text import CountVectorizer
 from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Matrix
 from skml_ext.preprocessing.table._columns import Column, Columns, Values
-from skml_ext.preprocessing.table._dates import day_comes_first, parse_date
+from skml_ext.preprocessing.table._dates import day_comes_first, from_serial, parse_date
 from skml_ext.preprocessing.table._flags import flag_value, word_for_one
-from skml_ext.preprocessing.table._kinds import list_separator, usual_units
+from skml_ext.preprocessing.table._kinds import are_few, list_separator, usual_units, vector_of
 from skml_ext.preprocessing.table._lists import (
     Cell,
     UnclearList,
@@ -81,6 +81,35 @@ class Amounts:
         return numbers[values.codes]
 
 
+@stored("table.Vectors")
+@dataclass
+class Vectors:
+    """A number for each place in lists of one length, such as embeddings."""
+
+    length: int
+
+    def names(self, name: str) -> list[str]:
+        return [f"{name}[{place}]" for place in range(self.length)]
+
+    def encode(self, table: Columns, column: Column, problems: Problems) -> Array:
+        values = table.values(column)
+        numbers = np.full((len(values.distinct) + 1, self.length), np.nan)
+        for row, vector in zip(numbers, map(vector_of, values.distinct), strict=False):
+            if vector and len(vector) == self.length:
+                row[:] = vector
+        wanted = f"a list of {self.length} numbers"
+        _warn_of_odd_cells(column, values, np.fmax.reduce(numbers[:-1], axis=1), wanted, problems)
+        return numbers[values.codes]
+
+
+def fit_measure(table: Columns, column: Column, kind: str) -> "Measure":
+    """The encoding of a column of numbers or dates."""
+    if kind == "date":
+        return Dates.fit(table, column)
+    vector = vector_of(column.values[0]) if column.values else None
+    return Vectors(len(vector)) if vector else Amounts.fit(table, column)
+
+
 @stored("table.Dates")
 @dataclass
 class Dates:
@@ -102,6 +131,10 @@ class Dates:
         if column.declared == "date":
             return table.numbers(column)[:, None]
         values = table.values(column)
+        if column.values is None:
+            seconds = from_serial(np.array(values.distinct, float))
+            _warn_of_odd_cells(column, values, seconds, "a date", problems)
+            return values.per_row(seconds)[:, None]
         words = [str(value) for value in values.distinct]
         day_first = self.day_first if table.notation.day_first is None else table.notation.day_first
         if day_first is None and (day_first := day_comes_first(words)) is None:
@@ -114,11 +147,25 @@ class Dates:
             )
             return np.full((table.n_rows, 1), np.nan)
         seconds = np.array([parse_date(word, day_first) for word in words], float)
-        # 31/01/2024 has one reading only, whatever the order in the training rows was.
-        if day_comes_first(words) == (not day_first) and np.isnan(seconds).any():
-            seconds = np.array([parse_date(word, not day_first) for word in words], float)
+        other = (
+            np.array([parse_date(w, not day_first) for w in words], float)
+            if np.isnan(seconds).any()
+            else seconds
+        )
+        if not are_few(np.isnan(seconds).sum() - np.isnan(other).sum(), len(words)):
+            word = words[np.argmax(np.isnan(seconds) & ~np.isnan(other))]
+            problems.add(
+                f"in column {quoted(column.name)}, {quoted(word)} does not have the "
+                f"{'day' if day_first else 'month'} first, as expected. If no date has, pass "
+                f"day_first={not day_first}.",
+                values.first_row(word),
+                "day_first",
+            )
         _warn_of_odd_cells(column, values, seconds, "a date", problems)
         return values.per_row(seconds)[:, None]
+
+
+Measure = Amounts | Vectors | Dates
 
 
 def _warn_of_odd_cells(

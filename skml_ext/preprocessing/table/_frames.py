@@ -22,7 +22,7 @@ def as_columns(X: Any) -> tuple[Columns, bool]:
     """The columns of X, and whether X names them."""
     if isinstance(X, str | bytes):
         raise ValueError("X is a single text. Put it in a list: [text].")
-    if isinstance(X, dict) or (isinstance(X, list) and X and isinstance(X[0], dict)):
+    if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], dict)):
         X = pd.DataFrame(X)
     if hasattr(X, "get_columns"):
         X = pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
@@ -121,7 +121,7 @@ def matrix_frame(matrix: Matrix, names: Sequence[str]) -> pd.DataFrame:
 
 
 def _to_series(table: Columns, column: Column) -> pd.Series:
-    if column.values is None:
+    if column.declared == "date":
         return pd.Series(np.round(table.numbers(column) * 1e6).astype("datetime64[us]"))
     distinct, codes = table.values(column)
     if column.declared == "category" and all(isinstance(value, str) for value in distinct):

@@ -10,7 +10,7 @@ import numpy as np
 
 from skml_ext._core.types import Array
 from skml_ext.preprocessing.table._columns import Column, Columns, Values
-from skml_ext.preprocessing.table._dates import parse_date
+from skml_ext.preprocessing.table._dates import from_serial, parse_date
 from skml_ext.preprocessing.table._lists import (
     Cell,
     UnclearList,
@@ -33,6 +33,7 @@ _IDENTIFIER = re.compile(
 )
 # A quantity can have such a name too, so the numbers must also count the rows.
 _COUNTER = re.compile(r"(?i)(?:^|[\W_])(?:index|idx|no|nr|num|number|serial|key|seq|#|№)\.?$")
+_DATE = re.compile(r"(?i:(?:^|[\W_])date(?:$|[\W_])|^day$|_at$)|[a-z]Date$")
 _SAMPLE = 2000
 _MOST_UNITS = 4
 _WORDS_IN_PROSE = 3.5
@@ -77,7 +78,13 @@ def infer_kind(table: Columns, column: Column) -> str:
     if column.declared in ("category", "date", "text"):
         return column.declared
     if column.values is None:
-        return "identifier" if _numbers_the_rows(table, column) else "number"
+        if _numbers_the_rows(table, column):
+            return "identifier"
+        return (
+            "date"
+            if _DATE.search(column.name) and _are_serials(table.numbers(column))
+            else "number"
+        )
     values = table.values(column)
     cells, counts = _sample(values)
     if not cells:
@@ -85,6 +92,8 @@ def infer_kind(table: Columns, column: Column) -> str:
     n_distinct, n_filled = len(values.distinct), int((values.codes >= 0).sum())
     if is_named_like_identifier(column.name) and n_distinct >= max(2, 0.95 * n_filled):
         return "identifier"
+    if _are_vectors(cells):
+        return "number"
     is_rare = seldom_repeat(n_distinct, n_filled)
     measured = _measured_kind(cells, counts)
     if measured in ("number", "date"):
@@ -123,6 +132,28 @@ def _numbers_the_rows(table: Columns, column: Column) -> bool:
         return False
     is_in_order = len(numbers) >= 10 and (np.diff(numbers) > 0).all()
     return bool(is_identifier or is_in_order or np.ptp(distinct) == len(distinct) - 1)
+
+
+def _are_serials(numbers: Array) -> bool:
+    is_known = ~np.isnan(numbers)
+    return bool(is_known.any() and not np.isnan(from_serial(numbers[is_known])).any())
+
+
+def vector_of(cell: Cell) -> list[float] | None:
+    """The numbers in a cell like [0.1, 0.7]."""
+    with suppress(ValueError):
+        return [float(item) for item in literal_items(cell) or ()] or None
+    return None
+
+
+def _are_vectors(cells: Sequence[Cell]) -> bool:
+    """Lists of one length are measurements, unless they could be sets of numbered items."""
+    if not vector_of(cells[0]):
+        return False
+    vectors = [vector_of(cell) or [] for cell in cells[:100]]
+    return len(set(map(len, vectors))) == 1 and any(
+        len(set(vector)) < len(vector) or any(number % 1 for number in vector) for vector in vectors
+    )
 
 
 def _measured_kind(cells: Sequence[Cell], counts: Array) -> str | None:
@@ -187,7 +218,10 @@ def list_separator(values: Values) -> str | None:
     if np.mean([count_words(item) for items in lists for item in items]) >= _WORDS_IN_PROSE:
         return None
     seen = Counter(
-        item for cell in values.distinct if isinstance(cell, str) for item in split(cell, separator)
+        item
+        for cell in values.distinct
+        if isinstance(cell, str)
+        for item in set(split(cell, separator))
     )
     recur = np.mean([seen[item] > 1 for items in several for item in items])
     return separator if recur > 0.3 and len(several) > 0.02 * len(lists) else None

@@ -20,6 +20,7 @@ _SPACED_NUMBERS = re.compile(r"\[\s*(?:(?:-?[\d.]++|True|False)\s*)++\]")
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_STRING}|[^()]*)\)")
 _CALL = re.compile(r"(?:array|list|set|frozenset)\((.*?)(?:, dtype=[^,]*)?\)", re.DOTALL)
 _ANGLED = re.compile(r"(?:<[^<>]+>\s*)++")
+_OPENS_AN_ITEM = re.compile(r"(?:^|,) ?['{\[]")
 _NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term", "text", "value")
 
 
@@ -62,7 +63,7 @@ def bracketed_items(cell: str, separator: str | None) -> tuple[str, ...]:
     if _ANGLED.fullmatch(cell):
         return split(cell[1:-1].replace(">", "<"), "<")
     inner = cell[1:-1].strip()
-    if inner.startswith(("'", "{", "[")) or not inner.isprintable():
+    if _OPENS_AN_ITEM.search(inner) or not inner.isprintable():
         raise UnclearList("its quotes or brackets do not match")
     marks = [separator] if separator else [mark for mark in ",;|" if mark in inner]
     if not marks or len(marks[0]) > 1:

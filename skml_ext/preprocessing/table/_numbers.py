@@ -6,7 +6,7 @@ from itertools import islice
 
 _PATTERNS = {
     decimal: re.compile(
-        rf"[-+]?(?:[1-9]\d{{0,2}}(?:(?:[{grouping}'’\s]\d{{3}})++|(?:,\d\d)++,\d{{3}})|\d*+)"
+        rf"[-+]?(?:[1-9]\d{{0,2}}(?:(?:[{grouping}'’\s]\d{{3}})++|(?:,\d\d)+,\d{{3}})|\d*+)"
         rf"(?:[{decimal}]\d*+)?(?:e[-+]?\d+)?",
         re.IGNORECASE,
     )
@@ -19,12 +19,17 @@ _AMOUNT = re.compile(
     r"\s?([^\d\s.,:;|+\-/()<>=][^\d\s,;|]{0,11}[23]?)?"
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([ap])m)?", re.IGNORECASE)
+# The full-width forms, and the minus sign.
+_AS_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+_MARK = re.compile("[.,．，]")
 _LONGEST = 60
 _MOST_VOTES = 1000
 
 
 def parse_number(text: str, decimal: str) -> float | None:
-    text = text.replace("\N{MINUS SIGN}", "-")
+    text = text if text.isascii() else text.translate(_AS_ASCII)
+    if text[-1:] == "-" and text[-2:-1].isdigit():  # As accounting systems write it.
+        text = "-" + text[:-1]
     if not _PATTERNS[decimal].fullmatch(text) and text.lstrip("+-").lower() != "inf":
         return None
     try:
@@ -53,13 +58,13 @@ def parse_amount(text: str, decimal: str) -> tuple[float, str] | None:
 def _amount_parts(text: str) -> re.Match[str] | None:
     if text[:1] + text[-1:] == "()":  # An accountant's minus.
         text = "-" + text[1:-1]
-    return _AMOUNT.fullmatch(text.replace("\N{MINUS SIGN}", "-"))
+    return _AMOUNT.fullmatch(text.translate(_AS_ASCII))
 
 
 def decimal_mark(texts: Iterable[str]) -> str | None:
     """The mark that most telling texts have: 0,5 is a number under one mark only, 1,234 is not."""
     votes = {".": 0.0, ",": 0.0}
-    for text in islice((text for text in texts if "." in text or "," in text), _MOST_VOTES):
+    for text in islice((text for text in texts if _MARK.search(text)), _MOST_VOTES):
         marks = [mark for mark in votes if parse_amount(text.strip(), mark) is not None]
         if len(marks) == 1:
             # 192.168.100.200 says less of the decimal mark than 0,5 does.
