@@ -115,7 +115,7 @@ def test_the_terminal_shows_every_figure_whole(odd, capsys, monkeypatch, width):
     printed = capsys.readouterr().out
     assert max(map(cell_len, printed.splitlines())) <= width
     assert ("±" in printed) == (width == 160)
-    for value in odd[0].summary()[["average_precision", "auc_micro", "log_loss"]].to_numpy().flat:
+    for value in odd[0].summary()[["average_precision", "f1_micro", "log_loss"]].to_numpy().flat:
         assert f"{value:.4f}" in printed
 
 

@@ -39,13 +39,17 @@ class Cell:
 
 @dataclass(frozen=True)
 class Table:
-    """The first column holds names; `prose` says that the others hold text, not figures."""
+    """The first column holds names; `prose` says that the others hold text, not figures.
+
+    A narrow terminal leaves out the columns whose headings are `dispensable`, in that order.
+    """
 
     title: str
     header: list[str]
     rows: list[list[Cell]]
     note: str = ""
     prose: bool = False
+    dispensable: tuple[str, ...] = ()
 
 
 def markdown(table: Table) -> str:
@@ -91,26 +95,34 @@ def latex(table: Table) -> str:
 
 
 def fitted_to(table: Table, width: int) -> list[Table]:
-    """A table of figures for a terminal: without its spreads, and then in parts, if too wide."""
+    """A table of figures for a terminal. If too wide it loses its spreads, and then is split."""
     if table.prose or sum(_widths(table)) <= width:
         return [table]
     rows = [[replace(cell, spread="") for cell in row] for row in table.rows]
-    table = replace(table, rows=rows, note=re.sub(r" ± standard deviation", "", table.note))
+    table = replace(table, rows=rows, note=table.note.replace(" ± standard deviation", ""))
+    for heading in table.dispensable:
+        if sum(_widths(table)) > width:
+            table = _columns(table, [i for i, h in enumerate(table.header) if i and h != heading])
     names, *widths = _widths(table)
     parts: list[list[int]] = [[]]
-    for position, own in enumerate(widths):
-        if parts[-1] and names + own + sum(widths[i] for i in parts[-1]) > width:
+    for position, own in enumerate(widths, start=1):
+        if parts[-1] and names + own + sum(widths[i - 1] for i in parts[-1]) > width:
             parts.append([])
         parts[-1].append(position)
     return [
-        Table(
-            table.title if part is parts[0] else "",
-            [table.header[0], *(table.header[i + 1] for i in part)],
-            [[row[0], *(row[i + 1] for i in part)] for row in rows],
-            table.note if part is parts[-1] else "",
+        replace(
+            _columns(table, part),
+            title=table.title if part is parts[0] else "",
+            note=table.note if part is parts[-1] else "",
         )
         for part in parts
     ]
+
+
+def _columns(table: Table, positions: list[int]) -> Table:
+    """The names, and these columns."""
+    rows = [[row[i] for i in (0, *positions)] for row in table.rows]
+    return replace(table, header=[table.header[i] for i in (0, *positions)], rows=rows)
 
 
 def _widths(table: Table) -> list[int]:

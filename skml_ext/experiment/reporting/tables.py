@@ -12,6 +12,7 @@ from skml_ext.experiment.statistics import shares_one_test_set
 
 _FOR_ONE_LABEL = ("auc_micro", "pr_auc_micro", "hamming_loss", "f1_micro")
 _FOR_MANY = ("precision_at_1", "precision_at_5", "recall_at_5", "ndcg_at_5", "f1_micro")
+_DISPENSABLE = ("ranking_loss", "one_error", "auc_micro")
 _MOST_LABELS = 500
 COSTS = {"fit_time": "Fit (s)", "predict_time": "Predict (s)", "n_prototypes": "Prototypes"}
 _ADJUSTMENT = (
@@ -25,10 +26,12 @@ def main_tables(results: Analysis) -> list[Table]:
 
 
 def _main_columns(results: Analysis, dataset: str) -> list[str]:
-    n_labels = len(results.record.dataset(dataset).label_names)
+    record = results.record.dataset(dataset)
+    n_labels = len(record.label_names)
     shown = _FOR_ONE_LABEL if n_labels == 1 else _FOR_MANY if n_labels > 1000 else HEADLINE_METRICS
-    log_loss = ["log_loss"] * bool(with_probabilities(results, dataset))
-    return list(dict.fromkeys([results.record.metric, *shown, *log_loss, "fit_time"]))
+    added = ["pr_auc_micro"] * record.hierarchical
+    added += ["log_loss"] * bool(with_probabilities(results, dataset))
+    return list(dict.fromkeys([results.record.metric, *shown, *added, "fit_time"]))
 
 
 def with_probabilities(results: Analysis, dataset: str) -> list[str]:
@@ -56,7 +59,8 @@ def summary_table(
         else "Best"
     )
     protocol = results.record.dataset(dataset).protocol
-    return Table(f"{dataset}: {protocol}", header, rows, f"{spread} in bold.")
+    spare = tuple(heading(results, name) for name in _DISPENSABLE if name != results.record.metric)
+    return Table(f"{dataset}: {protocol}", header, rows, f"{spread} in bold.", dispensable=spare)
 
 
 def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
