@@ -21,6 +21,7 @@ from skml_ext.experiment.storing.record import RunRecord
 from skml_ext.experiment.storing.store import PathLike
 from skml_ext.hierarchy import Hierarchical
 from skml_ext.metrics import get_metric
+from skml_ext.tabular._tags import tag_lists, tag_matrix, tag_names
 
 DEFAULT_FOLDS = 10
 
@@ -58,7 +59,7 @@ def compare(
         The features: numbers, a raw table or texts. Or, without y: a `Dataset`, a pair `(X, y)`,
         what `load_table` returns, or a dict from names to several of those.
     y : array, sparse matrix or DataFrame of shape (rows, labels), optional
-        0 or 1. NaN, or a mask, means unknown.
+        0 or 1. NaN, or a mask, means unknown. It may also be a list of tags for each row.
     test : Dataset, (X, y) or dict of those, optional
         Test rows, in place of cross-validation. Named columns match by name.
     cv : int, splitter or iterable of (train, test), default=10
@@ -128,12 +129,7 @@ def compare(
         )
     )
     for key, data in datasets.items():
-        # Numbers and declared categories leave an encoder nothing to learn from the rows.
-        if isinstance(data, Table) and not data.needs_encoder:
-            if isinstance(tests.get(key), Table):
-                datasets[key], tests[key] = data.encode_with(tests[key])
-            elif test is None:
-                datasets[key] = data.encode()
+        datasets[key], tests[key] = _with_label_columns(*_without_encoder(data, tests.get(key)))
     problems = [Problem.of(key, data, weights.get(key), parents) for key, data in datasets.items()]
     if test is None:
         problems = [p.cross_validated(cv, seed, repeats, all_groups.get(p.name)) for p in problems]
@@ -159,6 +155,27 @@ def compare(
     ]
     record = RunRecord(metric, seed, command, remarks=remarks, metric_reason=reason)
     return run_tasks(Results, tasks, record, out, n_jobs, verbose)
+
+
+def _without_encoder(train: Any, test: Any) -> tuple[Any, Any]:
+    """Numbers and declared categories leave an encoder nothing to learn from the rows."""
+    if not isinstance(train, Table) or train.needs_encoder:
+        return train, test
+    return train.encode_with(test) if isinstance(test, Table) else (train.encode(), test)
+
+
+def _with_label_columns(train: Any, test: Any) -> tuple[Any, Any]:
+    """Turn lists of tags into columns, the same for the training and the test rows."""
+    sides = [train] if test is None else [train, test]
+    are_pairs = all(isinstance(side, tuple | list) and len(side) == 2 for side in sides)
+    lists = [tags for _, y in sides if (tags := tag_lists(y))] if are_pairs else []
+    if len(lists) < len(sides):
+        return train, test
+    names = tag_names([row for tags in lists for row in tags])
+    named = [
+        (X, tag_matrix(tags, names), None, names) for (X, _), tags in zip(sides, lists, strict=True)
+    ]
+    return named[0], None if test is None else named[1]
 
 
 def _in_hierarchy(estimator: Any, problem: Problem) -> Any:

@@ -6,8 +6,11 @@ import re
 from collections.abc import Iterator, Mapping
 from typing import Any
 
+from skml_ext._core.foreign import is_ours
 from skml_ext._core.params import ESTIMATOR
+from skml_ext.base import MultiLabelClassifier
 from skml_ext.experiment.baseline import BASELINE, LabelFrequency
+from skml_ext.transform import BR
 
 DEFAULT_METHODS = "softvoting,mlfam,maxldbp,br,cc,rakel,ecc"
 
@@ -52,7 +55,8 @@ def named_methods(methods: Any) -> dict[str, Any]:
             raise ValueError(f"Method {name!r} must be {ESTIMATOR.wording}; got {estimator!r}.")
         if name in named:
             raise ValueError(f"Two methods are called {name!r}. Give each its own name.")
-        named[name] = estimator
+        is_single_target = is_ours(estimator) and not isinstance(estimator, MultiLabelClassifier)
+        named[name] = BR(estimator) if is_single_target else estimator
     if not named:
         raise ValueError("Give at least one method.")
     if not isinstance(baseline := named.pop(BASELINE, LabelFrequency()), LabelFrequency):

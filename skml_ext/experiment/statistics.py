@@ -19,8 +19,9 @@ LEVEL = 0.05
 MIN_DATASETS = 6
 _FRIEDMAN_DATASETS = 5
 _JACKKNIFE_BLOCKS = 20
-# The test on one test set has no slack, so its two families of pairs must share the level.
-_EXACT_SHARES = (0.75, 0.15)
+# Shares of the level for the pairs of methods and for those with the baseline, so that false claims
+# in both together stay within it. The test over folds has slack; that on one test set has none.
+_SHARES_OVER_FOLDS, _SHARES_ON_ONE_SET = (1, 0.2), (0.75, 0.15)
 _NEGLIGIBLE = 1e-12
 _COLUMNS = ["method", "other", "difference", "low", "high", "p_value", "clear", "p_unadjusted"]
 
@@ -74,7 +75,8 @@ def paired_tests(
     with np.errstate(divide="ignore", invalid="ignore"):
         statistic = np.where(size < _NEGLIGIBLE, 0, size / errors)
     p_values = 2 * stats.t.sf(statistic, freedom).max(axis=0)
-    shares = _EXACT_SHARES if len(pairs) > 1 and not folds.any() else (1, 1)
+    shares = _SHARES_OVER_FOLDS if folds.any() else _SHARES_ON_ONE_SET
+    shares = shares if len(pairs) > 1 else (1, 1)
     tests = _adjusted(pairs, differences, p_values, 1 if metric.greater_is_better else -1, shares)
     margin = (errors * stats.t.isf(tests.pop("level").to_numpy() / 2, freedom)).max(axis=0)
     return tests.assign(low=tests.difference - margin, high=tests.difference + margin)[_COLUMNS]

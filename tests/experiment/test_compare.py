@@ -243,6 +243,7 @@ def test_the_default_methods_suit_the_labels(data):
 
 
 def test_c45_is_a_base():
+    assert repr(named_methods("c45")["C4.5"]) == repr(build("br(c45)"))
     assert (
         type(build("cc(c45(confidence=0.1))").classifier)
         is type(build("br(c45)").classifier)

@@ -119,6 +119,7 @@ def test_log_loss_is_for_probabilities_alone(data):
     results = compare(methods, data, cv=2, metric="log_loss")
     assert results.summary().log_loss.notna().tolist() == [True, False, False, True]
     assert results.tests().method.tolist() == ["logistic"]
+    assert "ridge and ranks gave no probabilities" in cautions(results, "data")[-1]
     run = results.outcomes()["logistic"][0]
     wanted = log_loss(run.truth.ravel(), run.scores.clip(1e-4, 1 - 1e-4).ravel())
     assert run.metrics["log_loss"] == pytest.approx(wanted)
@@ -182,3 +183,12 @@ def test_test_rows_do_not_shape_the_training_columns(tickets):
     compare([Spy()], X[:100], y[:100], test=(odd, y[100:]))
     alone = TableEncoder(keep_missing=True).fit_transform(X[:100])
     np.testing.assert_array_equal(*(sp.csr_matrix(X).toarray() for X in (Spy.seen[-1][0], alone)))
+
+
+def test_lists_of_tags_are_labels(data, figures):
+    X, y = data[0], data[1] * (np.arange(120)[:, None] >= [0, 0, 0, 80])
+    tags = [[f"y{j}" for j in np.flatnonzero(row)] for row in y]
+    by_tags, by_columns = (
+        compare([Spy()], X[:80], labels[:80], test=(X[80:], labels[80:])) for labels in (tags, y)
+    )
+    assert figures(by_tags) == figures(by_columns)

@@ -13,9 +13,11 @@ from skml_ext.metrics import METRICS
 DESIGNS = {
     "noise in two folds": (40, 2, 1, "subset_accuracy", 0),
     "noise on one split": (200, 1, 1, "hamming_loss", 0),
+    "noise in ten folds": (200, 10, 1, "hamming_loss", 0),
     "five folds": (100, 5, 1, "hamming_loss", 0.7),
     "one split with three seeds": (200, 1, 3, "hamming_loss", 0.7),
 }
+POOLS = {"3 methods on 9 data sets": (9, 3), "7 methods on 12 data sets": (12, 7)}
 
 
 def fit_and_predict(X, y, train, test, rng):
@@ -47,14 +49,24 @@ def test_one_data_set(design):
     assert np.mean([claims(larger, seed, lead=1.5)[:2].all() for seed in range(10)]) >= 0.8
 
 
-@pytest.mark.parametrize(("n_datasets", "n_methods"), [(9, 3), (12, 7)])
-def test_several_data_sets(n_datasets, n_methods):
-    def clear_pairs(seed, lead):
-        gains = np.random.default_rng(seed).normal(size=(n_datasets, n_methods))
-        gains[:, 0] += lead
-        tests = rank_methods(pd.DataFrame(gains).add_prefix("m").assign(**{BASELINE: -9})).tests
-        return tests[tests.clear & (tests.other != BASELINE)]
+def claims_across(shape, seed, lead=0):
+    """The clear pairs of methods, all of which beat the baseline."""
+    gains = np.random.default_rng(seed).normal(size=shape)
+    gains[:, 0] += lead
+    tests = rank_methods(pd.DataFrame(gains).add_prefix("m").assign(**{BASELINE: -9})).tests
+    return tests[tests.clear & (tests.other != BASELINE)]
 
-    assert np.mean([len(clear_pairs(seed, 0)) > 0 for seed in range(100)]) <= 0.05
-    found = [(clear_pairs(seed, 2.5).method == "m0").sum() == n_methods - 1 for seed in range(10)]
-    assert np.mean(found) >= 0.8
+
+@pytest.mark.parametrize("shape", POOLS.values(), ids=POOLS)
+def test_several_data_sets(shape):
+    assert np.mean([len(claims_across(shape, seed)) > 0 for seed in range(100)]) <= 0.05
+    beaten = [(claims_across(shape, seed, 2.5).method == "m0").sum() for seed in range(10)]
+    assert np.mean(np.equal(beaten, shape[1] - 1)) >= 0.8
+
+
+if __name__ == "__main__":
+    seeds = range(2000, 3000)
+    for title, design in DESIGNS.items():
+        print(f"| {title} | {np.mean([claims(design, seed).any() for seed in seeds]):.1%} |")
+    for title, shape in POOLS.items():
+        print(f"| {title} | {np.mean([len(claims_across(shape, s)) > 0 for s in seeds]):.1%} |")

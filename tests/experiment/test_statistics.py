@@ -24,9 +24,10 @@ def test_folds_get_the_corrected_and_adjusted_t_test(data, methods):
     test = tests.iloc[0]
     assert (test.method, test.other, len(tests)) == ("kNN", "ridge", 6)
     assert test.p_unadjusted == pytest.approx(p_value)
-    for _, family in tests.groupby(tests.other == "Label frequency"):
+    for with_baseline, family in tests.groupby(tests.other == "Label frequency"):
         first, second, third = family.sort_values("p_unadjusted").p_unadjusted
-        holm = np.maximum.accumulate([3 * first, 2 * second, third]).clip(max=1)
+        steps = np.array([3 * first, 2 * second, third]) / (0.2 if with_baseline else 1)
+        holm = np.maximum.accumulate(steps).clip(max=1)
         assert (np.sort(family.p_value) <= holm + 1e-12).all()
         is_sweep = family.p_unadjusted.max() < 0.05
         assert is_sweep or family.p_value.max() == pytest.approx(holm[-1])

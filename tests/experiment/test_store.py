@@ -120,11 +120,12 @@ class Base(RidgeClassifier):
 
 class Own(Base):
     def fit(self, X, y):
-        from own_late import LATE
+        from colorsys import LATE
         scale = helper() + cached() + self.attribute + self.computed + self.static()
         return super().fit(X * (scale + own_settings.TABLE["scale"] + LATE), y)
 """
-OWN_FILES = {"own": OWN_MODULE, "own_settings": "TABLE = {'scale': 6}", "own_late": "LATE = 7"}
+# One of them hides a module of the standard library.
+OWN_FILES = {"own": OWN_MODULE, "own_settings": "TABLE = {'scale': 6}", "colorsys": "LATE = 7"}
 
 
 def test_any_edit_to_what_an_own_estimator_uses_is_seen(run, tmp_path, monkeypatch):
@@ -135,6 +136,7 @@ def test_any_edit_to_what_an_own_estimator_uses_is_seen(run, tmp_path, monkeypat
         for name, source in OWN_FILES.items():
             (tmp_path / f"{name}.py").write_text(source.replace(old, new))
         importlib.invalidate_caches()
+        monkeypatch.delitem(sys.modules, "colorsys", raising=False)
         try:
             return run(importlib.import_module("own").Own())[1]
         finally:
@@ -161,8 +163,9 @@ def test_runs_that_share_a_folder_keep_their_records(run, figures, tmp_path):
         runs = list(pool.map(lambda alpha: run(RidgeClassifier(alpha))[0], [1, 1, 50, 900]))
     saved = [load_results(path) for path in (tmp_path / "runs").glob("*.json")]
     assert sorted(map(figures, saved)) == sorted(map(figures, runs))
-    latest = pd.read_csv(tmp_path / "scores.csv")
-    np.testing.assert_allclose(latest.value, load_results(tmp_path).scores.value)
+    written, latest = pd.read_csv(tmp_path / "scores.csv"), load_results(tmp_path).scores
+    is_metric = ~latest.metric.str.endswith("_time")
+    np.testing.assert_allclose(written.value[is_metric], latest.value[is_metric])
 
 
 def test_a_fingerprint_is_the_same_in_another_process():

@@ -12,7 +12,7 @@ from skml_ext.experiment.statistics import shares_one_test_set
 
 _FOR_ONE_LABEL = ("auc_micro", "pr_auc_micro", "hamming_loss", "f1_micro")
 _FOR_MANY = ("precision_at_1", "precision_at_5", "recall_at_5", "ndcg_at_5", "f1_micro")
-_DISPENSABLE = ("ranking_loss", "one_error", "auc_micro")
+_DISPENSABLE = ("ranking_loss", "one_error", "auc_micro", "recall_at_5")
 _MOST_LABELS = 500
 COSTS = {"fit_time": "Fit (s)", "predict_time": "Predict (s)", "n_prototypes": "Prototypes"}
 _ADJUSTMENT = (

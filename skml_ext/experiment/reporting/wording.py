@@ -42,6 +42,8 @@ def dataset_verdict(results: Analysis, dataset: str) -> str:
     if name in _ROW_RANKING and len(results.record.dataset(dataset).label_names) == 1:
         return f"With one label, {title} is the same for every method. Choose auc_micro."
     value = f"{results.summary(dataset=dataset).at[best, name]:.4f}"
+    if best == BASELINE and results.tests(name, dataset).empty:
+        return f"No method gave the probabilities that {title} needs."
     if best == BASELINE:
         return f"On {dataset}, no method beats the label-frequency baseline on {title} ({value})."
     tests = results.tests(name, dataset)
@@ -90,7 +92,8 @@ def _verdict_across(results: Analysis) -> str:
         return f"{lead}. A test across data sets takes at least {MIN_DATASETS} of them."
     # A mean rank depends on the rest of the pool, so the first may lose a contest of two.
     tests = tests.assign(clear=tests.clear & (tests.difference > 0))
-    return _with_rivals(lead, _rivals(tests, first[0]))
+    rivals = dict.fromkeys(rival for method in first for rival in _rivals(tests, method))
+    return _with_rivals(lead, [rival for rival in rivals if rival not in first])
 
 
 def _listed_methods(methods: list[str], conjunction: str = "or") -> str:
@@ -177,6 +180,10 @@ def _about_labels(results: Analysis, dataset: str) -> Iterator[str]:
             f"{listed(unscored)} gave no scores, so ranking metrics and AUC use 0/1 predictions, "
             "whose ties put a method at a disadvantage."
         )
+    metric = results.metrics[results.record.metric]
+    unfit = [method for method, own in outcomes.items() if not own[0].probabilities]
+    if metric.needs_probabilities and unfit:
+        yield f"{listed(unfit)} gave no probabilities, and so had no {in_sentence(metric.title)}."
     if runs and runs[0].is_abridged:
         yield (
             f"Only each row's {KEPT_SCORES} highest scores are kept. The figures and curves come "

@@ -28,10 +28,11 @@ _BOOKKEEPING = {
 _KNOWN_BY_VERSION = ("numpy", "scipy", "sklearn", "pandas", "numba")
 # Ways for code to learn something that is in neither its source nor its variables.
 _READS_OUTSIDE = re.compile(
-    r"open|read|read_\w+|readlines?|load|load_\w+|loadtxt|loadmat|genfromtxt|fromfile|memmap|File"
+    r"open|(\w+_)?(read|load)\w*|imread|genfromtxt|fromfile|memmap|File"
     r"|from_pretrained|environ|getenv|argv|input|connect|urlopen|requests|subprocess|popen"
     r"|eval|exec|globals|modules|import_module|__import__"
 )
+_STANDARD_LIBRARY = Path(re.__file__).parents[1]
 _PACKAGE = Path(__file__).parents[2]
 
 
@@ -121,11 +122,14 @@ def _release(module: str | None) -> str | None:
         return None
     if name == "skml_ext":
         return OWN_SOURCE
-    if name in _KNOWN_BY_VERSION or name in sys.stdlib_module_names:
+    if name in _KNOWN_BY_VERSION:
         return str(getattr(package, "__version__", ""))
-    file = str(getattr(package, "__file__", ""))
-    is_compiled = file.endswith((".so", ".pyd"))
-    return _installed_files(Path(file)) if "-packages" in file or is_compiled else None
+    file = Path(getattr(package, "__file__", None) or "")
+    if {"site-packages", "dist-packages"} & set(file.parts):
+        return _installed_files(file)
+    if name in sys.stdlib_module_names and (not file.name or _STANDARD_LIBRARY in file.parents):
+        return ""
+    return _installed_files(file) if file.suffix in (".so", ".pyd") else None
 
 
 @cache

@@ -80,7 +80,7 @@ def run_job(job: Job, shares_machine: bool) -> tuple[str, Outcome | Failure]:
         stack.enter_context(one_native_thread())
         if shares_machine:
             stack.enter_context(parallel_config(backend="sequential"))
-        if not job.threaded:
+        if not (job.threaded and shares_machine):
             stack.enter_context(seeded_globals(job.seed))
         try:
             outcome = _fit_and_predict(job)

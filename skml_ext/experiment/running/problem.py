@@ -42,7 +42,7 @@ class Problem:
     X: Any
     targets: Targets
     label_names: list[str]
-    columns: list[Any] | None = None
+    columns: list[str] | None = None
     is_raw: bool = False
     parents: Any = None
     X_test: Any = None
@@ -66,7 +66,7 @@ class Problem:
         is_raw = is_table or holds_text(X)
         parents = getattr(data, "parents", None) if parents is None else parents
         return cls(
-            name, X, targets, labels, None if columns is None else list(columns), is_raw
+            name, X, targets, labels, None if columns is None else list(map(str, columns)), is_raw
         )._under(parents)
 
     def tested_on(self, test: "Problem") -> Self:
