@@ -22,7 +22,7 @@ PathLike: TypeAlias = str | os.PathLike[str]
 _OPENERS: dict[str, Callable[..., Any]] = {".gz": gzip.open, ".bz2": bz2.open, ".xz": lzma.open}
 _SCAN_BYTES = 2**22
 # A value is 8 bytes, held twice while the parts of a table are joined, or X is copied out of it.
-_BYTES_PER_VALUE = 18
+_BYTES_PER_VALUE = 20
 # A line's parser keeps it in several forms, and Python keeps some text at 4 bytes a character.
 _BYTES_PER_BYTE_OF_A_LINE = 60
 
@@ -51,9 +51,9 @@ def import_extra(module: str, extra: str) -> Any:
         raise ImportError(f"Reading this file needs {module}. Run: {advice}") from error
 
 
-def require_room(path: Path, n_bytes: float) -> None:
+def require_room(path: Path, n_bytes: float, part: str = "") -> None:
     remedy = "Split the file, or take a sample of its rows."
-    require_memory(n_bytes, f"Reading {printable(path)}", remedy)
+    require_memory(n_bytes, f"Reading {part}{printable(path)}", remedy)
 
 
 def check_size(path: Path, separators: bytes, *, whole: bool) -> None:
@@ -69,7 +69,8 @@ def check_size(path: Path, separators: bytes, *, whole: bool) -> None:
             if whole:
                 n_values += n_lines + max(map(block.count, separators), default=0)
             needed = _BYTES_PER_VALUE * n_values + _BYTES_PER_BYTE_OF_A_LINE * line_length
-            require_room(path, needed)
+            is_all = len(block) < _SCAN_BYTES
+            require_room(path, needed, "" if is_all else f"the first {file.tell() >> 20} MiB of ")
 
 
 @contextmanager

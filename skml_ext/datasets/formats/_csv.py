@@ -28,7 +28,7 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 _CHARACTERS_IN_A_BLOCK = 2**23
 # No number has this, so pandas leaves any with a mark as text.
 _NO_DECIMAL = "\x01"
-_BYTES_PER_TEXT = 200
+_BYTES_PER_TEXT = 130
 _LINES_FOR_MORE_PROBLEMS = 100_000
 
 
@@ -153,9 +153,7 @@ class _Sheet:
                     n_bytes += 8 * block.cells.size + _BYTES_PER_TEXT * sum(
                         map(len, block.texts.values())
                     )
-                    require_room(
-                        self._request.path, 1.2 * n_bytes + 50 * VALUES_IN_A_PART * (len(kept) > 1)
-                    )
+                    require_room(self._request.path, 1.2 * n_bytes)
             if texts == self._as_text:
                 self._leave_out_unnamed(filled)
                 return survey, kept, last

@@ -23,7 +23,7 @@ _ROW = re.compile(r"\s*(?:[-+]?\d[\d.]*+,?\s*+)*?(?:(?:\d++|qid):[-+.\deE]++\s*+
 _SPACE_AFTER_COMMA = re.compile(r",\s+(?=[-+\d.]+(?:[\s,]|$))")
 _CHARACTERS_IN_A_BLOCK = 2**21
 _BYTES_PER_NAME = 400
-_BYTES_PER_ENTRY = 50
+_BYTES_PER_ENTRY = 60
 
 
 class _Block(NamedTuple):
@@ -69,7 +69,10 @@ def read_libsvm(request: Request) -> Iterator[Contents]:
     for blocks in [kept] if kept else ([block] for block in file.blocks()):
         for block in blocks:
             block.X.resize(block.X.shape[0], max(width, first))
-        cells = sp.vstack([block.X for block in blocks], format="csr").tocsc()[:, first:]
+        cells = sp.vstack([block.X for block in blocks], format="csr").tocsc()
+        cells = sp.csc_matrix(
+            (cells.data, cells.indices, cells.indptr[first:]), (cells.shape[0], len(names))
+        )
         yield _contents(request, names, cells, blocks, sorted(labels))
 
 

@@ -385,7 +385,8 @@ def _fit_encoding(table: Columns, column: Column, kind: str, problems: Problems)
     # Among many, an item of one row can only be learned by heart.
     counts = encoding.encode(table, column, problems).getnnz(axis=0)
     fewest = 2 if len(counts) > _MANY_ITEMS else 1 - encoding.is_flag
-    return replace(encoding, items=[encoding.items[i] for i in np.flatnonzero(counts >= fewest)])
+    by_count = np.argsort(-counts, kind="stable")
+    return replace(encoding, items=[encoding.items[i] for i in by_count if counts[i] >= fewest])
 
 
 def _texts(table: Columns, column: Column) -> tuple[list[str], Array]:

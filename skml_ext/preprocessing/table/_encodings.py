@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Self
 
 import numpy as np
@@ -227,19 +228,27 @@ class Indicators:
             found = [_items_in(value, self.separator) for value in values.distinct]
             spelling = self._spellings({item for items in found for item in items}, column)
             lists = [[spelling[item] for item in items] for items in found]
-        counter = CountVectorizer(analyzer=list, vocabulary=self.items, binary=True, dtype=float)
-        return counter.transform([*lists, []])[values.codes]
+        return self._counter.transform([*lists, []])[values.codes]
 
     def _spellings(self, words: set[str], column: Column) -> dict[str, str | None]:
         """The item that each word stands for. A file of codes like 007 alone reads as numbers."""
-        spellings: dict[str, str | None] = {word: word for word in words}
-        if strangers := words.difference(self.items):
-            known = {spelling_key(item): item for item in self.items}
-            known |= {key: item for item in self.items if (key := _as_number(item)) not in known}
-            for word in strangers:
-                is_number = column.values is None or word.isdigit()
-                spellings[word] = known.get(word if is_number else spelling_key(word))
-        return spellings
+        exact, loose = self._counter.vocabulary_, self._loose_spellings
+        return {
+            word: word
+            if word in exact
+            else loose.get(word if column.values is None else spelling_key(word))
+            for word in words
+        }
+
+    @cached_property
+    def _counter(self) -> CountVectorizer:
+        return CountVectorizer(analyzer=list, vocabulary=self.items, binary=True, dtype=float).fit(
+            []
+        )
+
+    @cached_property
+    def _loose_spellings(self) -> dict[str, str]:
+        return {key(item): item for key in (_as_number, spelling_key) for item in self.items}
 
 
 def _as_number(word: str) -> str:

@@ -3,7 +3,8 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import chain
+from functools import cached_property
+from itertools import chain, repeat
 from typing import Self
 from unicodedata import category, normalize
 
@@ -96,10 +97,11 @@ class Terms:
         tokens = _Tokens.of(texts)
         counts = tokens.counts(tokens.codes, len(tokens.distinct))
         words = sorted(tokens.distinct[_commonest(counts, "words")])
-        keys = tokens.pairs(_places(words, tokens.distinct)[tokens.codes], len(words))
+        terms = cls(words, np.ones(0, np.int64), [], np.ones(0))
+        keys = tokens.pairs(_places(terms._word_index, tokens.distinct)[tokens.codes], len(words))
         pairs, columns = np.unique(keys, return_inverse=True)
         in_pairs = tokens.counts(np.where(keys < 0, -1, columns), len(pairs))
-        terms = cls(words, pairs[_commonest(in_pairs, "pairs")].astype(np.int64), [], np.ones(0))
+        terms.pairs = pairs[_commonest(in_pairs, "pairs")]
         if len(tokens.distinct):
             cutter = _cutter(None)
             counts = counts @ cutter.fit_transform(tokens.distinct)
@@ -136,24 +138,44 @@ class Terms:
         return sp.hstack(blocks, format="csr")
 
     def _counts(self, tokens: _Tokens) -> list[Matrix]:
-        words = _places(self.words, tokens.distinct)[tokens.codes]
-        pairs = pd.Index(self.pairs).get_indexer(tokens.pairs(words, len(self.words)))
+        places = _places(self._word_index, tokens.distinct)
+        words = places[tokens.codes]
+        pairs = self._pair_index.get_indexer(tokens.pairs(words, len(self.words)))
         fragments = sp.csr_matrix((tokens.n_texts, len(self.fragments)))
         if self.fragments and len(tokens.distinct):
-            in_words = _cutter(self.fragments).transform(tokens.distinct)
-            fragments = tokens.counts(tokens.codes, len(tokens.distinct)) @ in_words
-            # Rounding must not depend on the order in which the batch met its words.
-            fragments.sort_indices()
+            is_new = places < 0
+            new = self._cutter.transform([*tokens.distinct[is_new], ""])
+            places[is_new] = len(self.words) + np.arange(is_new.sum())
+            in_words = sp.vstack([self._word_fragments, new], format="csr")
+            # By way of CSC the indices come out sorted, sooner than by sorting them.
+            fragments = (
+                (tokens.counts(places[tokens.codes], in_words.shape[0]) @ in_words).tocsc().tocsr()
+            )
         return [
             tokens.counts(words, len(self.words)),
             tokens.counts(pairs, len(self.pairs)),
             fragments,
         ]
 
+    @cached_property
+    def _word_index(self) -> dict[str, int]:
+        return {word: place for place, word in enumerate(self.words)}
 
-def _places(vocabulary: list[str], words: Array) -> Array:
-    known = pd.Index(vocabulary, dtype=object)
-    return known.get_indexer(pd.Index(words, dtype=object)).astype(np.int64)
+    @cached_property
+    def _pair_index(self) -> pd.Index:
+        return pd.Index(self.pairs)
+
+    @cached_property
+    def _cutter(self) -> CountVectorizer:
+        return _cutter(self.fragments).fit([])
+
+    @cached_property
+    def _word_fragments(self) -> Matrix:
+        return self._cutter.transform([*self.words, ""])[:-1]
+
+
+def _places(index: dict[str, int], words: Array) -> Array:
+    return np.fromiter(map(index.get, words, repeat(-1)), np.int64, len(words))
 
 
 def _cutter(fragments: list[str] | None) -> CountVectorizer:
