@@ -22,7 +22,7 @@ from skml_ext.tabular import TableClassifier
 # These say what the data is. The others say how one file was saved, which the next may not share.
 _LASTING = ("id", "header", "labels", "label_count", "label_location", "tag_separator", "day_first")
 _ABOUT_LABELS = ("labels", "label_count", "label_location")
-_MOST_CHUNK_ROWS, _SCORES_PER_CHUNK = 10_000, 2**22
+_MOST_CHUNK_ROWS, _SCORES_PER_CHUNK = 8192, 2**22
 _MOST_NAMES = 5
 
 
