@@ -85,7 +85,7 @@ def test_top_k_and_explanations(run, model):
         assert len(labels.split("|")) == 2
         assert labels.split("|")[0] in tags
         for tag in tags.intersection(labels.split("|")):
-            assert f"{tag}: {CUES[tag]}" in explanation
+            assert f"{tag} ({CUES[tag]}" in explanation
 
 
 def test_a_file_with_no_ids_keeps_its_empty_rows(run, model):
@@ -133,6 +133,7 @@ def test_no_file_is_lost(run, model, tmp_path, monkeypatch):
         (["--method", "neuralclassifier"], "br(neuralclassifier)"),
         (["--metric", "f2"], "Choose from"),
         (["--column", "text"], "NAME=KIND"),
+        (["--labels", "tags", "--column", "txet=text"], "names 'txet'"),
         ([], "--labels"),
     ],
 )
@@ -157,6 +158,11 @@ def test_evaluate_finds_planted_mistakes(run, model, tmp_path):
     assert pd.read_csv("report/metrics.csv", index_col=0).value.f1_micro == pytest.approx(expected)
     assert pd.read_csv("report/labels.csv").f1.is_monotonic_increasing
     assert set(pd.read_csv("report/doubts.csv", dtype=str).id[:3]) == set(new.ticket[planted])
+
+
+def test_evaluate_notices_training_rows(run, model):
+    assert "100% of these rows have a copy" in run("evaluate", model, model.with_name("train.csv"))
+    assert "have a copy" not in run("evaluate", model, "new.csv")
 
 
 def write_arff(path, labels, rows):

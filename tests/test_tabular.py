@@ -11,7 +11,7 @@ from sklearn.model_selection import KFold, cross_val_score
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
 
-from skml_ext import Hierarchical, LinearBR, TableClassifier, metrics
+from skml_ext import Hierarchical, LinearBR, TableClassifier, TunedThreshold, metrics
 from skml_ext.persistence import load_model, save_model
 from skml_ext.preprocessing import TableEncoder
 
@@ -133,7 +133,11 @@ def test_unknown_labels_are_not_taken_for_false(tickets):
     assert metrics.recall_micro(y, quick().fit(X, hidden).predict(X)) > 0.9
 
 
-@pytest.mark.parametrize("inner", [LinearBR(), OneVsRestClassifier(LogisticRegression())], ids=repr)
+@pytest.mark.parametrize(
+    "inner",
+    [LinearBR(), TunedThreshold(LinearBR()), OneVsRestClassifier(LogisticRegression())],
+    ids=repr,
+)
 def test_threshold_and_the_estimate(tickets, inner):
     X, y = tickets
     model = quick(inner, threshold=0.9).fit(X, sp.csr_matrix(y))

@@ -65,9 +65,13 @@ def evaluate_file(saved: SavedModel, data: str, out: Path | None, reading: dict[
     )
     if out is not None:
         title = f"{_TITLE}{saved.path.name} on {Path(data).name}"
-        _write(out, found, render_page(title, verdict, _sections(found, cautions)))
+        _write(
+            out,
+            found,
+            render_page(title, verdict, _sections(found, headline_metrics(truth), cautions)),
+        )
     ending = f"Report: {out / _PAGE}" if out else "Add --out DIR for a report with the full tables."
-    tables = [_metric_table(found, headline_metrics(len(names)))]
+    tables = [_metric_table(found, headline_metrics(truth))]
     tables += _mistake_tables(found, slice(_LINES_IN_TERMINAL), _EXCERPT_IN_TERMINAL)
     show([replace(table, note="") for table in tables if table.rows], [*cautions, ending], verdict)
 
@@ -147,8 +151,7 @@ def _cut_short(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1] + "…"
 
 
-def _sections(found: Findings, cautions: list[str]) -> list[Section]:
-    headlines = headline_metrics(len(found.labels))
+def _sections(found: Findings, headlines: list[str], cautions: list[str]) -> list[Section]:
     others = [name for name in found.metrics.metric if name not in headlines]
     sections = [Section("Overall", "", cautions, [_metric_table(found, headlines, "")])]
     sections[0].folded["More metrics"] = [_metric_table(found, others, "")]
@@ -217,7 +220,8 @@ def _mistake_tables(found: Findings, lines: slice, excerpt_length: int) -> list[
                 "Text",
             ][:width],
             _cells([row[:width] for row in rows]),
-            "With the model's scores. Look here first for mistakes in the labels.",
+            "With the model's scores. Look here first for mistakes in the labels."
+            + " Rows count from 1." * ("id" not in found.doubts),
             prose=True,
         ),
     ]

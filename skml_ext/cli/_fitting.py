@@ -16,11 +16,12 @@ from skml_ext.cli._saved import figure, lasting_options
 from skml_ext.datasets import load_table
 from skml_ext.experiment.methods import build
 from skml_ext.experiment.reporting.formats import Cell, Table
-from skml_ext.experiment.reporting.phrases import counted
+from skml_ext.experiment.reporting.phrases import counted, listed
 from skml_ext.experiment.reporting.terminal import show
 from skml_ext.hierarchy import Hierarchical
 from skml_ext.metrics import METRICS, get_metric
 from skml_ext.persistence import is_model_file, save_model
+from skml_ext.preprocessing.table._kinds import KINDS
 from skml_ext.tabular import TableClassifier
 
 _MOST_COLUMNS_LISTED = 30
@@ -39,8 +40,8 @@ def build_model(
     if not isinstance(estimator, MultiLabelClassifier):
         raise ValueError(f"{method} is not a multi-label method. Try 'br({method})'.")
     kinds = dict(column.rpartition("=")[::2] for column in columns)
-    if "" in kinds:
-        raise ValueError(f"--column takes NAME=KIND, such as zip=category; got {kinds['']!r}.")
+    if "" in kinds or not set(kinds.values()) <= set(KINDS):
+        raise ValueError(f"--column takes NAME=KIND, where KIND is {listed(KINDS, 'or')}.")
     threshold = metric or "auto"
     if metric is not None and get_metric(metric).needs_scores:
         say(f"{metric} judges scores, not labels, so the labels still aim at f1_micro.")
@@ -62,6 +63,8 @@ def fit_file(model: TableClassifier, data: str, out: Path, reading: dict[str, An
     targets = check_targets(table.y, sample_weight=table.sample_weight)
     if table.parents and not isinstance(model.estimator, Hierarchical):
         model.set_params(estimator=Hierarchical(model.estimator, parents=table.parents))
+    if strangers := [repr(name) for name in model.kinds or () if name not in table.X]:
+        raise ValueError(f"--column names {listed(strangers)}, not among the features of {data}.")
     say(_contents(table, targets))
     with redirect_stdout(sys.stderr):
         model.fit(table.X, targets)
@@ -93,10 +96,8 @@ def _contents(table: Any, targets: Targets) -> str:
 
 
 def _show(model: TableClassifier, ending: str) -> None:
-    note = "--column NAME=KIND overrules a kind, and --ignore NAME leaves a column out."
-    tables = [
-        Table("Columns", ["Column", "Kind", "Features", "Detail"], _columns(model), note, True)
-    ]
+    header = ["Column", "Kind", "Features", "Detail"]
+    tables = [Table("Columns", header, _columns(model), prose=True)]
     caveat = ["No rows were held out, so there is no estimate of quality."]
     if figures := model.held_out_metrics_.items():
         lines = [[Cell(METRICS[name].title), Cell(figure(value))] for name, value in figures]
@@ -105,7 +106,8 @@ def _show(model: TableClassifier, ending: str) -> None:
             f"Estimated on {counted(model.n_held_out_, 'held-out row')}, which also chose the cut.",
             "`skml-ext evaluate` scores the model on new rows.",
         ]
-    show(tables, caveat, ending)
+    advice = "--column NAME=KIND overrules a column's kind, and --ignore NAME leaves it out."
+    show(tables, [*caveat, advice], ending)
 
 
 def _columns(model: TableClassifier) -> list[list[Cell]]:

@@ -44,7 +44,7 @@ def fit(
     fit_file(build_model(method, metric, column or [], seed, jobs), data, out, reading)
 
 
-@reads_data(without=("data_home", "download"))
+@reads_data()
 def predict(
     model: Model,
     data: Annotated[str, Argument(help="A file with the model's columns. It needs no labels.")],

@@ -127,7 +127,7 @@ def _inert(texts: Any) -> list[str]:
 
 
 def _explanations(model: Any, X: Any, labels: Any) -> list[str]:
-    """For each row, `label: reason, reason | label: reason`."""
+    """For each row, `label (reason, reason) | label (reason)`."""
     X = X.reset_index(drop=True) if hasattr(X, "iloc") else X
     effects = feature_effects(model, X, _REASONS_PER_LABEL, labels=labels)
     rows: list[dict[str, list[str]]] = [{} for _ in range(labels.shape[0])]
@@ -136,7 +136,7 @@ def _explanations(model: Any, X: Any, labels: Any) -> list[str]:
     ):
         rows[row].setdefault(label, []).append(_reason(feature, value))
     return _inert(
-        printable(" | ".join(f"{label}: {', '.join(reasons)}" for label, reasons in row.items()))
+        printable(" | ".join(f"{label} ({', '.join(reasons)})" for label, reasons in row.items()))
         for row in rows
     )
 

@@ -12,7 +12,7 @@ import scipy.sparse as sp
 from skml_ext._core.targets import Targets, check_targets
 from skml_ext.base import MultiLabelClassifier, require_fitted
 from skml_ext.cli._messages import say
-from skml_ext.datasets import DataError, iter_table, load_table
+from skml_ext.datasets import DataError, available_datasets, iter_table, load_table
 from skml_ext.experiment.reporting.phrases import counted
 from skml_ext.hierarchy import Hierarchical
 from skml_ext.hierarchy._graph import LabelGraph
@@ -24,6 +24,7 @@ _LASTING = ("id", "header", "labels", "label_count", "label_location", "tag_sepa
 _ABOUT_LABELS = ("labels", "label_count", "label_location")
 _MOST_CHUNK_ROWS, _SCORES_PER_CHUNK = 8192, 2**22
 _MOST_NAMES = 5
+_NOTABLE_SHARE_SEEN = 0.05
 
 
 class Labelled(NamedTuple):
@@ -82,6 +83,10 @@ class SavedModel:
         size = min(_MOST_CHUNK_ROWS, 1 + _SCORES_PER_CHUNK // len(self.label_names))
 
         def begin(**options: Any) -> Iterator[pd.DataFrame]:
+            if data.lower() in available_datasets():
+                rows = load_table(data, **options).X
+                return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
+            options = {k: v for k, v in options.items() if k not in ("data_home", "download")}
             chunks = iter_table(data, chunk_rows=size, **options)
             return chain(list(islice(chunks, 1)), chunks)
 
@@ -97,6 +102,12 @@ class SavedModel:
 
         table = self._read(load, data, kept, reading)
         truth, cautions = self._lined_up(table, (kept | reading).get("labels"))
+        if isinstance(self.model, TableClassifier):
+            seen = self.model._share_seen(self.features(table.X))
+            if seen >= _NOTABLE_SHARE_SEEN:
+                cautions.append(
+                    f"{seen:.0%} of these rows have a copy in the training rows, which can flatter the model."
+                )
         graph = self._graph
         if table.parents:
             own = set(self.label_names)

@@ -10,6 +10,7 @@ from sklearn.utils import Tags
 from sklearn.utils.metaestimators import available_if
 
 from skml_ext._core.foreign import call_on, capabilities
+from skml_ext._core.holdout import row_keys
 from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Seed
 from skml_ext._core.validation import is_frame
@@ -18,7 +19,7 @@ from skml_ext.hierarchy._around import AroundOneModel
 from skml_ext.metrics import METRICS
 from skml_ext.preprocessing import TableEncoder
 from skml_ext.tabular._tags import tag_lists, tag_matrix, tag_names
-from skml_ext.tabular._usual import usual_cells
+from skml_ext.tabular._usual import sample_of, usual_cells
 
 _MOST_DENSE_TAGS = 1000
 
@@ -168,11 +169,21 @@ class TableClassifier(AroundOneModel):
         self.usual_cells_ = usual_cells(X, others)
         if hasattr(X, "iloc") and isinstance(X.index.name, str):
             self.read_options_: dict[str, Any] = {"id": X.index.name}
+        self.row_keys_ = np.unique(row_keys(encoded))
         return self._fit_inner(encoded, targets)
 
+    def _share_seen(self, X: Any) -> float:
+        """The share of these rows that have a copy among the training rows, from a sample."""
+        encoded = self.encoder_.transform(sample_of(self._checked(X)))
+        return float(np.isin(row_keys(encoded), self.row_keys_).mean())
+
     def _settle(self, held_out: HeldOut | None, *, never_empty: bool) -> None:
-        if isinstance(self.estimator_, MultiLabelClassifier):
-            self.cut_ = self.estimator_.cut_
+        inner = self.estimator_
+        self.inner_cuts_ = isinstance(inner, MultiLabelClassifier) and (
+            self._threshold() == "method" or "threshold" in inner.get_params(deep=False)
+        )
+        if self.inner_cuts_:
+            self.cut_ = inner.cut_
         else:
             super()._settle(held_out, never_empty=never_empty)
         self.n_held_out_ = 0 if held_out is None else len(held_out.rows)
@@ -182,7 +193,7 @@ class TableClassifier(AroundOneModel):
         scores, aim = held_out.outputs, self._threshold()
         labels = None if self.cut_ is None else self._labels_for(scores)
         names = dict.fromkeys(
-            [*([aim] if aim in METRICS else []), *headline_metrics(self.n_labels_)]
+            [*([aim] if aim in METRICS else []), *headline_metrics(held_out.targets)]
         )
         outputs = {name: scores if METRICS[name].needs_scores else labels for name in names}
         return {
@@ -203,8 +214,7 @@ class TableClassifier(AroundOneModel):
         return self._inner_answer(self.encoder_.transform(X))
 
     def _answer(self, X: Any) -> tuple[Array, Array]:
-        cuts_itself = isinstance(self.estimator_, MultiLabelClassifier)
-        return self._own_answer(X) if cuts_itself else super()._answer(X)
+        return self._own_answer(X) if self.inner_cuts_ else super()._answer(X)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -212,15 +222,9 @@ class TableClassifier(AroundOneModel):
         return tags
 
 
-def headline_metrics(n_labels: int) -> list[str]:
-    """The few metrics that sum a model up. One label cannot be ranked against others."""
-    ranking = ["precision_at_1", "average_precision"] if n_labels > 1 else []
-    return [
-        "f1_micro",
-        "f1_macro",
-        "precision_micro",
-        "recall_micro",
-        *ranking,
-        "auc_macro",
-        "pr_auc_micro",
-    ]
+def headline_metrics(truth: Targets) -> list[str]:
+    """The few metrics that sum a model up. Ranking a row's labels says little if it has none."""
+    ranks_labels = truth.shape[1] > 1 and np.mean(truth.sparse.getnnz(axis=1) > 0) > 0.5
+    ranking = ["precision_at_1", "average_precision"] if ranks_labels else ["pr_auc_macro"]
+    of_labels = ["f1_micro", "f1_macro", "precision_micro", "recall_micro"]
+    return [*of_labels, *ranking, "pr_auc_micro", "auc_macro"]
