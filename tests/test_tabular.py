@@ -148,6 +148,12 @@ def test_threshold_and_the_estimate(tickets, inner):
     assert 0.35 < estimate["auc_macro"] < 0.62
 
 
+def test_a_tuned_cut_inside_is_kept(tickets):
+    model = quick(TunedThreshold(LinearBR(), "recall_micro")).fit(tickets[0], tickets[1][::-1])
+    assert model.estimator_.threshold == "method"
+    assert model.predict(tickets[0]).mean() > 0.9
+
+
 def test_a_hierarchy_by_name_inside(tickets):
     X, y = tickets
     inner = Hierarchical(LinearBR(), parents={"vip": ["large"]})

@@ -106,7 +106,7 @@ class SavedModel:
             seen = self.model._share_seen(self.features(table.X))
             if seen >= _NOTABLE_SHARE_SEEN:
                 cautions.append(
-                    f"{seen:.0%} of these rows have a copy in the training rows, which can flatter the model."
+                    f"{seen:.0%} of these rows have a copy in training, which flatters the model."
                 )
         graph = self._graph
         if table.parents:
@@ -120,7 +120,8 @@ class SavedModel:
         try:
             return read(**kept | reading)
         except DataError as error:
-            if "id" in reading or "id" not in kept or "id" not in error.options:
+            # With an id to find, the reader takes a lone column for a wrong separator.
+            if "id" in reading or "id" not in kept or not {"id", "separator"} & {*error.options}:
                 raise
         found = read(**{name: value for name, value in (kept | reading).items() if name != "id"})
         say(f"{data} has no column {kept['id']!r}, so its rows have no ids.")

@@ -8,7 +8,7 @@ from skml_ext._core.params import ESTIMATOR, NONE
 from skml_ext._core.seeds import draw_seeds, seeded_clone
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import Capabilities, HeldOut, MultiLabelClassifier, RowCost, Targets
-from skml_ext.ensemble import SoftVoting
+from skml_ext.ensemble import SoftVoting, TunedThreshold
 
 
 class AroundOneModel(MultiLabelClassifier):
@@ -34,8 +34,8 @@ class AroundOneModel(MultiLabelClassifier):
         if self.threshold != "auto" or not isinstance(inner, MultiLabelClassifier):
             return self.threshold
         parameter = signature(type(inner)).parameters.get("threshold")
-        if parameter is None:
-            return "method"
+        if parameter is None or isinstance(inner, TunedThreshold):
+            return inner._threshold()
         return "auto" if inner._threshold() == parameter.default else inner._threshold()
 
     def _fit_inner(self, X: Matrix, targets: Targets) -> HeldOut | None:
