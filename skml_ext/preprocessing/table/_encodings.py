@@ -242,9 +242,9 @@ class Indicators:
 
     @cached_property
     def _counter(self) -> CountVectorizer:
-        return CountVectorizer(analyzer=list, vocabulary=self.items, binary=True, dtype=float).fit(
-            []
-        )
+        return CountVectorizer(
+            analyzer=list, lowercase=False, vocabulary=self.items, binary=True, dtype=float
+        ).fit([])
 
     @cached_property
     def _loose_spellings(self) -> dict[str, str]:

@@ -183,6 +183,7 @@ def _cutter(fragments: list[str] | None) -> CountVectorizer:
         analyzer="char_wb",
         ngram_range=_FRAGMENT_LENGTHS,
         preprocessor=lambda word: word[:_LONGEST_SPLIT_WORD],
+        lowercase=False,
         vocabulary=fragments,
         dtype=float,
     )
