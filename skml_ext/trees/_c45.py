@@ -11,8 +11,8 @@ from skml_ext._core.state import stored, with_attributes
 from skml_ext._core.tags import Capabilities, declare
 from skml_ext._core.targets import check_classes, check_weights
 from skml_ext._core.text import printable
-from skml_ext._core.types import Array
-from skml_ext._core.validation import check_features, display_names
+from skml_ext._core.types import Array, Matrix
+from skml_ext._core.validation import check_features, display_names, holds_text
 from skml_ext.base import fresh_fit, require_fitted
 from skml_ext.trees._c45_kernels import EQUAL
 from skml_ext.trees._c45_tree import Tree
@@ -87,14 +87,9 @@ class C45(ClassifierMixin, BaseEstimator):
         """
         with fresh_fit(self):
             check_params(self, _RULES)
-            is_table = hasattr(X, "iloc") and X.ndim == 2
-            categories = [_categories(dtype) for dtype in X.dtypes] if is_table else []
-            X = check_features(self, _coded(X, categories), reset=True, allow_nan=True)
-            self.categories_ = categories or [None] * X.shape[1]
-            y, weights = (
-                check_classes(self, y, X.shape[0]),
-                check_weights(sample_weight, X.shape[0]),
-            )
+            X = self._numbers(X, reset=True)
+            y = check_classes(self, y, X.shape[0])
+            weights = check_weights(sample_weight, len(y))
             self.classes_, classes = np.unique(y, return_inverse=True)
             if weights is None:
                 weights = np.ones(len(y))
@@ -123,8 +118,7 @@ class C45(ClassifierMixin, BaseEstimator):
             In the order of `classes_`.
         """
         require_fitted(self)
-        X = check_features(self, _coded(X, self.categories_), reset=False, allow_nan=True)
-        return self.tree_.frequencies(X)
+        return self.tree_.frequencies(self._numbers(X, reset=False))
 
     def predict(self, X: Any) -> Array:
         """Give each row's most frequent class, or the first of equals.
@@ -180,6 +174,18 @@ class C45(ClassifierMixin, BaseEstimator):
         wrong = round(weight - counts[node, best], 2)
         return f"{self.classes_[best]} ({round(weight, 2):.15g}{f'/{wrong:.15g}' if wrong else ''})"
 
+    def _numbers(self, X: Any, *, reset: bool) -> Matrix:
+        """X checked, with categories numbered from 1. `reset` learns which there are."""
+        if reset:
+            is_table = hasattr(X, "iloc") and X.ndim == 2
+            self.categories_ = [_categories(dtype) for dtype in X.dtypes] if is_table else []
+            for name, column in X.items() if is_table else ():
+                _refuse_text(name, column)
+        X = check_features(self, _coded(X, self.categories_), reset=reset, allow_nan=True)
+        if not self.categories_:
+            self.categories_ = [None] * X.shape[1]
+        return X
+
     def _n_values(self) -> Array:
         return np.array([len(values or ()) for values in self.categories_], dtype=np.int64)
 
@@ -199,6 +205,14 @@ class C45(ClassifierMixin, BaseEstimator):
 
 def _categories(dtype: Any) -> list[Any] | None:
     return _plain(dtype.categories) if hasattr(dtype, "categories") else None
+
+
+def _refuse_text(name: Any, column: Any) -> None:
+    if _categories(column.dtype) is None and holds_text(column):
+        raise ValueError(
+            f"X column {name!r} holds text. For a branch per value, convert it with "
+            "astype('category')."
+        )
 
 
 def _plain(values: Any) -> list[Any]:

@@ -342,13 +342,11 @@ def _divide_entries(work: Work, entries: Array, at: int) -> bool:
         largest = branch if child.end_entry > children[largest].end_entry else largest
     free = node.free_entry
     for turn in range(len(children)):
-        branch = (largest + turn) % len(children)
-        child = children[branch]
+        child = children[(largest + turn) % len(children)]
         child.first_entry = free if turn else node.first_entry
         child.free_entry = child.first_entry + child.end_entry
         child.end_entry = child.first_entry
         free = max(free, child.free_entry)
-        work.stack[work.sizes[0] - 1 + turn] = node.first_child + branch
     if free > len(entries):
         return False
     for place in range(node.first_entry, node.end_entry):
@@ -364,6 +362,8 @@ def _divide_entries(work: Work, entries: Array, at: int) -> bool:
             if child.share > 0:
                 entries[child.end_entry].row, entries[child.end_entry].place = row, origin
                 child.end_entry += 1
+    for turn in range(len(children)):
+        work.stack[work.sizes[0] - 1 + turn] = node.first_child + (largest + turn) % len(children)
     work.sizes[0] += len(children) - 1
     return True
 

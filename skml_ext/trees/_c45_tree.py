@@ -109,7 +109,7 @@ class _Builder:
         entries["place"][:n_entries] = np.arange(n_entries, dtype=np.uint32)
         self.work.nodes["end_entry"][0] = self.work.nodes["free_entry"][0] = n_entries
         total = self._weights.sum()
-        in_mean = n_values < np.where(n_values, 0.3 * total - kernels.EQUAL, 1)
+        in_mean = n_values < np.where(n_values, 0.3 * max(total, n_rows) - kernels.EQUAL, 1)
         whole = np.arange(min(total + 1, _LONGEST_TABLE))
         search = kernels.Search(
             n_values=n_values,
