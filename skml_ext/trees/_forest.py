@@ -19,6 +19,7 @@ from skml_ext.trees._columns import count_non_zeros
 from skml_ext.trees._grove import LabelSets, Leaves, Splits
 from skml_ext.trees._planting import Grown, Planter, label_cells
 
+# benchmarks/tuning/forest.py chose the family's constants.
 # In each round of this many trees, every row is left out of one.
 _ROUND = 4
 # Rounds take turns with these least numbers of rows in a leaf, for each 50,000 rows begun.
@@ -129,7 +130,7 @@ class LabelForest(MultiLabelClassifier):
         rng = np.random.default_rng(draw_seeds(self.random_state, 1))
         cells, weights = label_cells(targets), targets.row_weights
         weights = np.maximum(weights / weights.max(), 1e-15)
-        planter = Planter(X, cells, weights, self._label_scales(targets))
+        planter = Planter(X, cells, weights, self._label_scales(targets), rng)
         parts = self._grow(planter, X, rng)
         gains = sum(part.gains for part in parts)
         self.feature_importances_ = gains / (np.sum(gains) or 1)

@@ -26,6 +26,7 @@ from skml_ext._compute.simd import (
     equal,
     fma,
     greater,
+    lane_sum,
     load,
     maximum,
     minimum,
@@ -36,10 +37,13 @@ from skml_ext._core.types import Array
 
 # How often a feature with missing values is tried as "is it missing?".
 _ASK_IF_MISSING = 0.2
+_BEYOND_RANKS = 1e30
+# Weights of wildly different sizes can round a side's share away.
+_LEAST_SHARE = 1e-7
 TREES_ABREAST = 32
 
 # The rows of `DenseScratch.lanes`.
-_LOW, _HIGH, _MISSING, _CUT, _MOVES_MISSING, _COUNT, _WEIGHT, _SQUARES = range(8)
+_GAIN, _CUT, _MOVES_MISSING, _MISSING, _COUNTS = range(5)
 
 
 class Cells(NamedTuple):
@@ -62,16 +66,16 @@ class Tally(NamedTuple):
 
 
 class DenseScratch(NamedTuple):
-    features: Array  # in the order of the latest draws
-    values: Array  # (rows, LANES): the node's rows in the drawn features
+    draws: Array  # windows of 16 columns
+    chances: Array  # random numbers in [0, 1)
     sums: Array  # (labels, LANES): R
-    lanes: Array  # (8, LANES)
+    lanes: Array  # (5, LANES)
 
 
 class SparseScratch(NamedTuple):
     """The node's rows by feature. Entries of rows that have moved are dropped when next read."""
 
-    features: Array  # those that may still vary
+    draws: Array  # the features that may still vary
     spans: Array  # (features, 3): the start and end of each feature's entries, and a counter
     rows: Array
     values: Array
@@ -129,12 +133,6 @@ def _moves(value: float, threshold: float, moves_missing: bool) -> bool:
 
 
 @subroutine
-def _gain(squares: float, moved: float, weight: float) -> float:
-    # Weights of wildly different sizes can round a side's weight away.
-    return max(squares, 0.0) * weight / max(moved * (weight - moved), 1e-7 * moved * weight, 1e-300)
-
-
-@subroutine
 def _count(
     rows: Array, sign: int, labels: Cells, tally: Tally, n_present: int
 ) -> tuple[float, int]:
@@ -175,7 +173,7 @@ def _describe(tally: Tally, n_present: int, n_rows: int, weight: float) -> tuple
 
 
 def _open_dense(X: Array, scratch: Any, order: Array, start: int, end: int) -> int:
-    return X.shape[1]
+    return X.shape[1] - LANES
 
 
 def _open_sparse(X: SparseRows, scratch: Any, order: Array, start: int, end: int) -> int:
@@ -186,12 +184,12 @@ def _open_sparse(X: SparseRows, scratch: Any, order: Array, start: int, end: int
         scratch.places[row] = place
         for entry in range(X.starts[row], X.starts[row + 1]):
             feature = np.uint32(element(X.columns, entry))
-            scratch.features[n_features] = feature
+            scratch.draws[n_features] = feature
             n_features += spans[feature, 2] == 0
             spans[feature, 2] += 1
     filled = 0
     for at in range(n_features):
-        feature = np.uint32(scratch.features[at])
+        feature = np.uint32(scratch.draws[at])
         spans[feature, 0] = spans[feature, 1] = filled
         filled += spans[feature, 2]
         spans[feature, 2] = 0
@@ -217,33 +215,31 @@ def _search_dense(
     least: int,
     state: Array,
 ) -> tuple[Cut, int]:
-    """The best of `wanted` random cuts, tried 16 at a time in the lanes of a vector."""
-    features, values, sums, lanes = scratch
-    best, drawn = Cut(-1.0, -1, 0.0, False, False), 0
-    while drawn < n_features and (drawn < wanted or best.feature < 0):
-        width = min(LANES, n_features - drawn, wanted - drawn if drawn < wanted else LANES)
-        for lane in range(width):
-            _draw(features, drawn + lane, n_features, state)
-        for at in range(len(rows)):
-            first = np.int64(element(rows, at)) * n_features
-            for lane in range(width):
-                values[at, lane] = element(X, first + element(features, drawn + lane))
+    """The best of `wanted` random cuts, tried in 16 neighbouring columns at a time."""
+    windows, chances, sums, lanes = scratch
+    n_windows, width = len(windows), X.shape[1]
+    best, origin = Cut(-1.0, -1, 0.0, False, False), int(_uniform(state) * n_features)
+    for drawn in range(n_windows):
+        first = origin + LANES * _draw(windows, drawn, n_windows, state)
+        first -= n_features * (first >= n_features)
         low, high, missing = splat(np.inf), splat(-np.inf), splat(0.0)
-        for at in range(len(rows)):
-            value = load(values, at * LANES)
+        for row in rows:
+            value = load(X, row * width + first)
             low, high = minimum(value, low), maximum(value, high)
-            missing += 1.0 - equal(value, value)
-        store(lanes, _LOW * LANES, low)
-        store(lanes, _HIGH * LANES, high)
-        store(lanes, _MISSING * LANES, missing)
-        for lane in range(width):
-            lanes[_CUT, lane], lanes[_MOVES_MISSING, lane] = _random_cut(
-                lanes[_LOW, lane], lanes[_HIGH, lane], lanes[_MISSING, lane] > 0, state
-            )
-        cut, moves_missing = load(lanes, _CUT * LANES), load(lanes, _MOVES_MISSING * LANES)
+            missing = maximum(missing, 1.0 - equal(value, value))
+        varies = greater(high, low)
+        if lane_sum(varies + missing) == 0:
+            continue
+        # As in `_random_cut`. Ranks are whole, so the cut stays below the highest.
+        place = int(_uniform(state) * (len(chances) - 2 * LANES))
+        chance = load(chances, place + LANES)
+        cut = minimum(fma(load(chances, place), high - low, low), high - 0.25)
+        asks = missing * greater(_ASK_IF_MISSING, chance * varies)
+        cut = fma(asks, _BEYOND_RANKS, cut)
+        moves_missing = maximum(asks, greater((1 + _ASK_IF_MISSING) / 2, chance))
         count = weight = squares = splat(0.0)
-        for at in range(len(rows)):
-            row, value = element(rows, at), load(values, at * LANES)
+        for row in rows:
+            value = load(X, row * width + first)
             moved = fma(1.0 - equal(value, value), moves_missing, greater(value, cut))
             count += moved
             moved *= element(labels.weights, row)
@@ -257,17 +253,28 @@ def _search_dense(
             excess = load(sums, label * LANES) - weight * element(tally.means, label)
             squares = fma(excess, excess, squares)
             store(sums, label * LANES, splat(0.0))
-        store(lanes, _COUNT * LANES, count)
-        store(lanes, _WEIGHT * LANES, weight)
-        store(lanes, _SQUARES * LANES, squares)
-        for lane in range(width):
-            if least <= lanes[_COUNT, lane] <= len(rows) - least:
-                gain = _gain(float(lanes[_SQUARES, lane]), float(lanes[_WEIGHT, lane]), node.weight)
-                if gain > best.gain:
-                    flags = lanes[_MOVES_MISSING, lane] > 0, lanes[_MISSING, lane] > 0
-                    feature = np.int64(features[drawn + lane])
-                    best = Cut(gain, feature, np.float64(lanes[_CUT, lane]), flags[0], flags[1])
-        drawn += width
+        rest = maximum(1.0 - weight / node.weight, _LEAST_SHARE)
+        allowed = greater(minimum(count, len(rows) - count), least - 0.5)
+        store(
+            lanes, _GAIN * LANES, allowed * squares / maximum(weight * rest, 1e-30) + (allowed - 1)
+        )
+        store(lanes, _CUT * LANES, cut)
+        store(lanes, _MOVES_MISSING * LANES, moves_missing)
+        store(lanes, _MISSING * LANES, missing)
+        store(lanes, _COUNTS * LANES, maximum(varies, missing))
+        for lane in range(min(LANES, n_features)):
+            if lanes[_GAIN, lane] > best.gain:
+                threshold = np.float64(lanes[_CUT, lane])
+                best = Cut(
+                    np.float64(lanes[_GAIN, lane]),
+                    (first + lane) % n_features,
+                    threshold if threshold < _BEYOND_RANKS / 2 else np.inf,
+                    lanes[_MOVES_MISSING, lane] > 0,
+                    lanes[_MISSING, lane] > 0,
+                )
+            wanted -= lanes[_COUNTS, lane] > 0
+            if wanted <= 0 and best.feature >= 0:
+                return best, n_features
     return best, n_features
 
 
@@ -327,7 +334,7 @@ def _search_sparse(
             label = np.uint32(element(touched, at))
             squares += sums[label] * (sums[label] - 2 * weight * tally.means[label])
             sums[label] = 0.0
-        gain = _gain(squares, weight, node.weight)
+        gain = max(squares, 0.0) / (weight * max(1 - weight / node.weight, _LEAST_SHARE))
         if gain > best.gain and least <= count <= len(rows) - least:
             best = Cut(gain, np.int64(feature), threshold, moves_missing, missing)
     return best, n_features

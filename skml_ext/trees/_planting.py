@@ -10,7 +10,11 @@ from skml_ext._compute.simd import LANES, aligned_zeros
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix
 from skml_ext.trees import _forest_kernels as kernels
+from skml_ext.trees._columns import is_mostly_zero
 from skml_ext.trees._ranks import Ranks
+
+# Features to try at a node, in square roots of their number. Dense ones cost little.
+_SPARSE_ROOTS, _DENSE_ROOTS = 1.5, 6
 
 
 class Grown(NamedTuple):
@@ -37,18 +41,22 @@ def label_cells(targets: Targets) -> Any:
 class Planter:
     """Grows trees on one data set. Threads may share it."""
 
-    def __init__(self, X: Matrix, cells: Any, weights: Array, scales: Array) -> None:
+    def __init__(
+        self, X: Matrix, cells: Any, weights: Array, scales: Array, rng: np.random.Generator
+    ) -> None:
         starts, columns = cells.indptr.astype(np.int64), cells.indices.astype(np.int32)
         self._labels, self._scales = kernels.Cells(starts, columns, weights), scales
         self._n_rows, self._n_features = X.shape
-        self._ranks = Ranks(X)
+        self._ranks = Ranks(X, rng)
+        self._is_mostly_zero = is_mostly_zero(X)
+        self._chances = rng.random(4096, dtype=np.float32)
 
     def usual_candidates(self) -> int:
-        """Cuts to try at a node, as benchmarks/tuning/forest.py chose. Dense ones cost little."""
+        """The features to try at a node. Dense ones fill whole vectors."""
         root = self._n_features**0.5
-        if isinstance(self._ranks.rows, SparseRows):
-            return round(1.5 * root)
-        count = int(max(root, min(6 * root, self._n_features / 3)))
+        if self._is_mostly_zero:
+            return round(_SPARSE_ROOTS * root)
+        count = int(max(root, min(_DENSE_ROOTS * root, self._n_features / 3)))
         return count if count < LANES else count // LANES * LANES
 
     def grow(self, bags: Array, seeds: Array, leaf_sizes: Array, n_candidates: int) -> Grown:
@@ -58,15 +66,17 @@ class Planter:
         links = np.empty((bags.size, 3), dtype=np.int32)
         numbers = np.empty((bags.size, 2))
         leaves = np.full(bags.shape, -1, dtype=np.int32)
-        features, n_splits, end = np.arange(len(scratch.features)), [], 0
+        in_order, n_splits, end = np.arange(len(scratch.draws)), [], 0
         for bag, seed, least, found in zip(bags, seeds, leaf_sizes, leaves, strict=True):
-            scratch.features[:] = features
+            scratch.draws[:] = in_order
             order, state = np.flatnonzero(bag), np.array([seed], dtype=np.uint64)
             given = self._ranks.rows, scratch, self._labels, tally, order, n_candidates, int(least)
             n_splits.append(kernels.grow(*given, state, pending, links[end:], numbers[end:], found))
             end += n_splits[-1]
-        thresholds = self._ranks.values_at(links[:end, 2] >> 1, numbers[:end, 0])
-        gains = np.bincount(links[:end, 2] >> 1, numbers[:end, 1], minlength=self._n_features)
+        features = self._ranks.features[links[:end, 2] >> 1]
+        links[:end, 2] = 2 * features + links[:end, 2] % 2
+        thresholds = self._ranks.values_at(features, numbers[:end, 0])
+        gains = np.bincount(features, numbers[:end, 1], minlength=self._n_features)
         return Grown(np.array(n_splits), links[:end].copy(), thresholds, gains, leaves)
 
     def _tally(self) -> kernels.Tally:
@@ -82,12 +92,12 @@ class Planter:
 
     def _scratch(self) -> kernels.DenseScratch | kernels.SparseScratch:
         n_labels = len(self._scales)
-        features = np.zeros(self._n_features + 1, dtype=np.uint32)
         if not isinstance(self._ranks.rows, SparseRows):
-            vectors = (aligned_zeros(count, LANES) for count in (self._n_rows, n_labels, 8))
-            return kernels.DenseScratch(features, *vectors)
+            windows = np.zeros(-(-self._n_features // LANES), dtype=np.uint32)
+            vectors = aligned_zeros(n_labels, LANES), aligned_zeros(5, LANES)
+            return kernels.DenseScratch(windows, self._chances, *vectors)
         return kernels.SparseScratch(
-            features=features,
+            draws=np.zeros(self._n_features + 1, dtype=np.uint32),
             spans=np.zeros((self._n_features, 3), dtype=np.int64),
             rows=np.empty(len(self._ranks.rows.values), dtype=np.uint32),
             values=np.empty_like(self._ranks.rows.values),

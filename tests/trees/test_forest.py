@@ -15,17 +15,18 @@ from skml_ext._core.targets import check_targets
 from skml_ext.trees._grove import Splits
 from skml_ext.trees._planting import Planter, label_cells
 
-LAYOUTS = pytest.mark.parametrize("density", [1, 0.15], ids=["dense", "sparse"])
+LAYOUTS = pytest.mark.parametrize("density", [1, 0.15, 0], ids=["dense", "patchy", "sparse"])
 
 
-def problem(density, seed=0, n_rows=160, missing=0.0, unknown=0.0, n_features=20):
-    rng = np.random.default_rng(seed)
-    X = rng.normal(size=(n_rows, n_features)).round(2)
-    X[:, 1:] *= rng.random((n_rows, n_features - 1)) < density
+def problem(density, seed=0, n_rows=160, missing=0.0, unknown=0.0):
+    """A density of 0 stands for a patchy table with so many empty columns that it stays sparse."""
+    rng, n_empty, density = np.random.default_rng(seed), 0 if density else 130, density or 0.15
+    X = rng.normal(size=(n_rows, 20)).round(2)
+    X[:, 1:] *= rng.random((n_rows, 19)) < density
     y = (X[:, :1] + X[:, 1:6] + 0.3 * rng.normal(size=(n_rows, 5)) > 0.6).astype(float)
     X[rng.random(X.shape) < missing] = np.nan
     y[rng.random(y.shape) < unknown] = np.nan
-    return X, y
+    return np.pad(X, [(0, 0), (0, n_empty)]), y
 
 
 def goes_above(splits, split, X):
@@ -53,7 +54,7 @@ def gain(y, weights, side, scales):
 
 
 def grow(X, y, weights, scales, least=1, n_candidates=17):
-    planter = Planter(X, label_cells(check_targets(y)), weights, scales)
+    planter = Planter(X, label_cells(check_targets(y)), weights, scales, np.random.default_rng(0))
     bags = np.ones((3, len(y)), dtype=bool)
     grown = planter.grow(bags, np.arange(3), np.full(3, least), n_candidates)
     return *Splits.join([grown]), grown.gains
@@ -82,13 +83,13 @@ def test_splits_gains_and_leaves_match_a_naive_account(density, least):
     assert_allclose(gains, expected, rtol=1e-4)
 
 
-@pytest.mark.parametrize("density", [0.5, 0.15], ids=["dense", "sparse"])
+@pytest.mark.parametrize("density", [0.5, 0], ids=["dense", "sparse"])
 def test_the_best_candidate_wins(density):
     for seed in range(5):
         X, y = problem(density, seed, unknown=0.1)
         X, weights, scales = (X > 0.3).astype(float) + (density > 0.2), np.ones(len(y)), np.ones(5)
-        splits, _, _ = grow(X, y, weights, scales, n_candidates=X.shape[1])
-        best = np.argmax([gain(y, weights, column > column.min(), scales) for column in X.T])
+        splits, _, _ = grow(X, y, weights, scales, n_candidates=999)
+        best = np.argmax([gain(y, weights, column > column.min(), scales) for column in X.T[:20]])
         assert (splits.links[splits.roots, 2] // 2 == best).all()
 
 
