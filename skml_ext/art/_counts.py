@@ -4,13 +4,13 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from skml_ext._compute.jit import kernel
 from skml_ext._compute.rows import SparseRows, compress
 from skml_ext._core.state import require_state, stored
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
+from skml_ext.art._network import within
 
 _MOST_WAITING_CELLS = 2**22
 
@@ -37,10 +37,13 @@ class LabelCounts:
     def _from_state(cls, state: dict[str, Any]) -> Self:
         counts = cls(**state)
         starts, columns, values = counts._summed
-        require_state(len(starts) and starts[-1] == len(columns), "table of label counts")
-        shape = len(starts) - 1, 2 * counts.n_labels + 1
-        sp.csr_matrix((values, columns, starts), shape, copy=True).check_format(full_check=True)
-        require_state((np.diff(starts) >= 0).all(), "table of label counts")
+        require_state(
+            len(starts) > 0
+            and (np.diff(starts, prepend=0, append=len(columns)) >= 0).all()
+            and columns.shape == values.shape == (starts[-1],)
+            and within(columns, 0, 2 * counts.n_labels + 1),
+            "table of label counts",
+        )
         return counts
 
     def add(self, owners: Array, targets: Targets) -> None:

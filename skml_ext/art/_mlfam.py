@@ -299,7 +299,7 @@ class MLFAM(ArtClassifier):
             targets,
             search.trimmed(splits, most),
             self._candidate_axes(X),
-            search.thresholds_for(len(targets), most, grows=grows) if given is None else [given],
+            search.thresholds_for(len(targets), grows=grows) if given is None else [given],
             partial(self._trained, seed),
             self._readout_at,
             jobs_for(min(most, len(targets)) ** 2 * X.shape[1] / 8, self.n_jobs),

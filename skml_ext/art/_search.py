@@ -75,11 +75,10 @@ def distinct_rows(X: Matrix, targets: Targets) -> tuple[Array, Array] | None:
     return np.unique(first[which], return_inverse=True)
 
 
-def thresholds_for(n_rows: int, most_rows: int, *, grows: bool) -> Sequence[float]:
-    """A search on a small part of the final rows would let too many boxes vote."""
-    if grows and n_rows < ROWS_TO_JUDGE:
-        return [threshold for threshold in THRESHOLDS if threshold <= _USUAL_THRESHOLD]
-    return THRESHOLDS[:-2] if n_rows > 2 * most_rows else THRESHOLDS
+def thresholds_for(n_rows: int, *, grows: bool) -> Sequence[float]:
+    """A few rows need a wide vote, which would blur the many that follow them in a stream."""
+    widest = _USUAL_THRESHOLD if grows and n_rows < ROWS_TO_JUDGE else np.inf
+    return [threshold for threshold in THRESHOLDS if threshold <= widest]
 
 
 def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
@@ -160,7 +159,7 @@ class Search:
                 break
         for size in sorted((size for size in BOX_SIZES if size <= USUAL_SIZE), reverse=True):
             boxes = self._trial(best.candidate._replace(box_size=size))
-            if boxes.quality >= best.quality - NOISE:
+            if boxes.quality >= best.quality - self._allowed_loss:
                 return boxes if grows or size < USUAL_SIZE else self._largest(boxes, best)
         return best
 
@@ -169,7 +168,10 @@ class Search:
         for size in sorted(size for size in BOX_SIZES if size > USUAL_SIZE):
             best = max(best, chosen, key=lambda trial: trial.quality)
             larger = self._trial(chosen.candidate._replace(box_size=size))
-            if larger.quality - self._standard_error(larger, best) < best.quality - NOISE:
+            if (
+                larger.quality - self._standard_error(larger, best)
+                < best.quality - self._allowed_loss
+            ):
                 break
             chosen = larger
         return chosen
@@ -230,6 +232,11 @@ class Search:
     def _standard_error(self, trial: Trial, other: Trial) -> float:
         gaps = trial.row_qualities - other.row_qualities - (trial.quality - other.quality)
         return float(np.sqrt(np.square(self._row_weights * gaps).sum()))
+
+    @property
+    def _allowed_loss(self) -> float:
+        """Twice the noise for a search on a sample: every box will stand for many, and slow it."""
+        return NOISE * (1 + (len(self.targets) > 2 * sum(map(len, self.splits[0]))))
 
     @cached_property
     def _row_weights(self) -> Array:

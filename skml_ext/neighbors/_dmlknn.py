@@ -1,10 +1,13 @@
 """DML-kNN."""
 
+from typing import Any
+
 import numpy as np
 
 from skml_ext._compute.jit import frozen
 from skml_ext._core.params import integer
 from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
 from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
@@ -23,13 +26,32 @@ class DMLkNN(NeighborCountClassifier):
         The number of neighbours.
     delta : int, default=6
         How far the other labels' counts may differ. From `k` on, they are ignored.
-    s, scale, n_jobs, verbose
+    s : float, default=1.0
+        Laplace smoothing.
+    scale : "auto" or bool, default="auto"
         As in `MLkNN`.
+    threshold : "method", "auto", str or float, default="method"
+        How scores become labels. The method's own cut is at 0.5.
+    n_jobs : int, optional
+        Threads for the neighbour search.
+    verbose : int, default=0
+        Above 0, print progress.
 
     Attributes
     ----------
-    k_, rescaled_
-        As in `MLkNN`.
+    k_ : int
+        `k`, or the number of training rows less one if that is smaller.
+    rescaled_ : bool
+        Whether the features were divided by their ranges.
+
+    See Also
+    --------
+    MLkNN : Judges each label by its own count alone.
+
+    References
+    ----------
+    Younes, Abdallah and Denœux (2008). Multi-label classification algorithm derived from k-nearest
+    neighbor rule with label dependencies. European Signal Processing Conference.
 
     Examples
     --------
@@ -41,6 +63,7 @@ class DMLkNN(NeighborCountClassifier):
     """
 
     _rules = {**NeighborCountClassifier._rules, "delta": integer(0)}
+    _capabilities = Capabilities(unknown_labels=True, probabilities=True, thread_safe=True)
 
     def __init__(
         self,
@@ -64,15 +87,31 @@ class DMLkNN(NeighborCountClassifier):
     def _table_bytes(self, n_rows: int, n_labels: int) -> int:
         return n_labels * (self.k_ + 3) * (n_rows // 8 + 8)
 
-    def _learn(self, counts: Array, Y: Array) -> None:
+    def _learn(self, counts: Array, Y: Array, weights: Array) -> None:
         n_words = -(-len(Y) // 64)
         self.delta_ = min(int(self.delta), self.k_)
         self.rows_below_ = np.zeros((self.n_labels_, self.k_ + 2, n_words), dtype=np.int64)
         self.rows_relevant_ = np.zeros((self.n_labels_, n_words), dtype=np.int64)
-        _kernels.index_counts(counts, Y, self.rows_below_, self.rows_relevant_)
+        unknown = np.zeros_like(self.rows_relevant_)
+        _kernels.index_counts(counts, Y, self.rows_below_, self.rows_relevant_, unknown)
+        self.rows_unknown_ = unknown
+
+    def __setstate__(self, attributes: dict[str, Any]) -> None:
+        super().__setstate__(attributes)
+        if "rows_relevant_" in attributes and "rows_unknown_" not in attributes:
+            self.rows_unknown_ = np.zeros_like(self.rows_relevant_)
+
+    def _is_consistent(self) -> bool:
+        shape = self.n_labels_, -(-len(self.labels_) // 64)
+        return (
+            super()._is_consistent()
+            and self.rows_relevant_.shape == self.rows_unknown_.shape == shape
+            and self.rows_below_.shape == (shape[0], self.k_ + 2, shape[1])
+            and self.delta_ >= 0
+        )
 
     def _score_counts(self, counts: Array) -> Array:
         tallies = np.empty((*counts.shape, 2), dtype=np.int64)
-        bit_sets = frozen(self.rows_below_), frozen(self.rows_relevant_)
+        bit_sets = map(frozen, (self.rows_below_, self.rows_relevant_, self.rows_unknown_))
         _kernels.tally_similar(counts, *bit_sets, self.delta_, tallies)
         return self._posterior(tallies, self.n_labels_)

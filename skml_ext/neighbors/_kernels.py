@@ -21,6 +21,9 @@ from skml_ext._compute.simd import (
 )
 from skml_ext._core.types import Array
 
+# What a label holds, beside 0 and 1, where it is not known.
+UNKNOWN = 2
+
 _ROUNDING = 2.0**-23
 _UNDERFLOW = 1e-35
 
@@ -145,21 +148,36 @@ def count_labels(neighbors: Array, Y: Array, counts: Array) -> None:
 
 
 @kernel
-def tally_counts(counts: Array, Y: Array, tallies: Array) -> None:
-    """Count the rows by label, by neighbours with that label, and by whether they have it."""
-    for row in range(len(Y)):
+def count_known_labels(neighbors: Array, Y: Array, k: int, shares: Array, counts: Array) -> None:
+    """Count among the first k neighbours that know each label. Any lacking bring its `shares`."""
+    for row in range(len(neighbors)):
         for label in range(Y.shape[1]):
-            tallies[label, counts[row, label], Y[row, label]] += 1
+            count = n_known = 0
+            for neighbor in neighbors[row]:
+                count += Y[neighbor, label] == 1
+                n_known += Y[neighbor, label] != UNKNOWN
+                if n_known == k:
+                    break
+            counts[row, label] = count + int((k - n_known) * shares[label] + 0.5)
 
 
 @kernel
-def index_counts(counts: Array, Y: Array, below: Array, relevant: Array) -> None:
-    """Fill bit sets of rows: those whose count for a label is below c, and those that have it."""
+def tally_counts(counts: Array, Y: Array, weights: Array, tallies: Array) -> None:
+    """Weigh the rows by label, by neighbours with that label, and by their own value for it."""
+    for row in range(len(Y)):
+        for label in range(Y.shape[1]):
+            tallies[label, counts[row, label], Y[row, label]] += weights[row]
+
+
+@kernel
+def index_counts(counts: Array, Y: Array, below: Array, relevant: Array, unknown: Array) -> None:
+    """Fill bit sets of rows: whose count for a label is below c, that have it, or may have it."""
     for word in range(relevant.shape[1]):
         for label in range(Y.shape[1]):
             for row in range(64 * word, min(64 * word + 64, len(Y))):
                 below[label, counts[row, label] + 1, word] |= 1 << (row & 63)
-                relevant[label, word] |= np.int64(Y[row, label]) << (row & 63)
+                relevant[label, word] |= np.int64(Y[row, label] == 1) << (row & 63)
+                unknown[label, word] |= np.int64(Y[row, label] == UNKNOWN) << (row & 63)
             for count in range(1, below.shape[1]):
                 below[label, count, word] |= below[label, count - 1, word]
 
@@ -172,7 +190,9 @@ _count_bits: Any = intrinsic(_emit_count_bits)
 
 
 @kernel
-def tally_similar(counts: Array, below: Array, relevant: Array, delta: int, tallies: Array) -> None:
+def tally_similar(
+    counts: Array, below: Array, relevant: Array, unknown: Array, delta: int, tallies: Array
+) -> None:
     """For each row and label, count the training rows without and with the label whose count for
     it is the row's, and whose other counts are within `delta` of the row's."""
     n_labels, top, n_words = below.shape[0], below.shape[1] - 1, below.shape[2]
@@ -190,6 +210,7 @@ def tally_similar(counts: Array, below: Array, relevant: Array, delta: int, tall
             total = with_label = 0
             for word in range(n_words):
                 same = below[label, count + 1, word] & ~below[label, count, word]
+                same &= ~unknown[label, word]
                 total += _count_bits(similar[row, word] & same)
                 with_label += _count_bits(similar[row, word] & same & relevant[label, word])
             tallies[row, label, 0], tallies[row, label, 1] = total - with_label, with_label

@@ -3,6 +3,7 @@
 import numpy as np
 
 from skml_ext._core.state import stored
+from skml_ext._core.tags import Capabilities
 from skml_ext._core.types import Array
 from skml_ext.neighbors import _kernels
 from skml_ext.neighbors._base import NeighborCountClassifier
@@ -13,7 +14,8 @@ class MLkNN(NeighborCountClassifier):
     """ML-kNN (Zhang and Zhou, 2007): Bayes' rule on how many neighbours have each label.
 
     Distances are Euclidean, and the earlier training row wins a tie. While fitting, a row is not
-    its own neighbour, but its duplicates are.
+    its own neighbour, but its duplicates are. Each label is counted among the nearest rows that
+    know it. Row weights count in the priors and likelihoods, and not in the search.
 
     Parameters
     ----------
@@ -22,11 +24,14 @@ class MLkNN(NeighborCountClassifier):
     s : float, default=1.0
         Laplace smoothing.
     scale : "auto" or bool, default="auto"
-        Whether to divide each feature by its training range. "auto" does so when one range is
-        over 10 times another, unless the rows have length 1.
+        Whether to divide each feature by its training range, less outliers. "auto" does so when one
+        range is over 10 times another, unless the rows have length 1.
+    threshold : "method", "auto", str or float, default="method"
+        How scores become labels. The method's own cut is at 0.5.
     n_jobs : int, optional
         Threads for the neighbour search.
     verbose : int, default=0
+        Above 0, print progress.
 
     Attributes
     ----------
@@ -37,6 +42,15 @@ class MLkNN(NeighborCountClassifier):
     posteriors_ : ndarray of shape (k_ + 1, n_labels)
         The probability of each label, by the number of neighbours that have it.
 
+    See Also
+    --------
+    DMLkNN : Also heeds the counts of the other labels.
+
+    References
+    ----------
+    Zhang and Zhou (2007). ML-KNN: a lazy learning approach to multi-label learning. Pattern
+    Recognition 40(7).
+
     Examples
     --------
     >>> X = [[0.0], [0.1], [0.2], [1.0], [1.1], [1.2]]
@@ -44,6 +58,10 @@ class MLkNN(NeighborCountClassifier):
     >>> MLkNN(k=2).fit(X, y).predict_proba([[0.05]])
     array([[0.8, 0.2]])
     """
+
+    _capabilities = Capabilities(
+        unknown_labels=True, sample_weight=True, probabilities=True, thread_safe=True
+    )
 
     def __init__(
         self,
@@ -65,10 +83,10 @@ class MLkNN(NeighborCountClassifier):
     def _table_bytes(self, n_rows: int, n_labels: int) -> int:
         return 64 * n_labels * (self.k_ + 1)
 
-    def _learn(self, counts: Array, Y: Array) -> None:
-        tallies = np.zeros((self.n_labels_, self.k_ + 1, 2), dtype=np.int64)
-        _kernels.tally_counts(counts, Y, tallies)
-        self.posteriors_ = self._posterior(tallies.swapaxes(0, 1), self.k_ + 1)
+    def _learn(self, counts: Array, Y: Array, weights: Array) -> None:
+        tallies = np.zeros((self.n_labels_, self.k_ + 1, 3))
+        _kernels.tally_counts(counts, Y, weights, tallies)
+        self.posteriors_ = self._posterior(tallies[..., :2].swapaxes(0, 1), self.k_ + 1)
 
     def _score_counts(self, counts: Array) -> Array:
         return self.posteriors_[counts, np.arange(self.n_labels_)]

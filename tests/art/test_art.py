@@ -196,3 +196,22 @@ def test_automatic_vigilance_adapts_to_sparse_text(public_data):
     assert tuned.vigilance_ > 0.95
     scores = [average_precision(test.y, m.predict_proba(test.X)) for m in (paper, tuned)]
     assert scores[1] > scores[0]
+
+
+DAMAGE = {
+    "a list that loops": lambda m: m.artmap_.voters[0].prototypes.older.fill(5),
+    "a node beyond the counts": lambda m: m.artmap_.voters[0].prototypes.node.fill(10**6),
+    "a side of no box": lambda m: m.artmap_.voters[0]._sides.prototype.fill(10**6),
+    "a side of no feature": lambda m: m.artmap_.voters[0]._sides.feature.fill(-2),
+    "a count of no label": lambda m: m.artmap_.label_counts(0)[0].table.columns.fill(99),
+    "another width": lambda m: setattr(m.artmap_.voters[0], "n_features", 600),
+    "other labels": lambda m: setattr(m, "n_labels_", 9),
+}
+
+
+@pytest.mark.parametrize("damage", DAMAGE)
+def test_a_state_that_would_lead_a_kernel_astray_is_refused(make_data, damage):
+    model = MLFAM(0.9).fit(*make_data(50, **LAYOUTS["sparse"]))
+    DAMAGE[damage](model)
+    with pytest.raises(ValueError, match="inconsistent"):
+        pickle.loads(pickle.dumps(model))

@@ -161,3 +161,54 @@ def test_bad_parameter_is_named(name, value):
 def test_oversized_job_is_refused():
     with pytest.raises(MemoryError, match=r"would need [\d,.]+ GiB"):
         DMLkNN(k=10**6).fit(np.zeros((10**6, 1)), np.zeros((10**6, 16), dtype=bool))
+
+
+@pytest.mark.parametrize("kind", ["real", "words"])
+@pytest.mark.parametrize("Model", [MLkNN, lambda k: DMLkNN(k, delta=k)], ids=["ML", "DML"])
+def test_each_label_is_learned_from_the_rows_that_know_it(kind, Model):
+    rng = np.random.default_rng(6)
+    X, queries = features(kind, rng, 150), features(kind, rng, 25)
+    # With k + 1 labels both methods smooth alike. The rarest label makes the search go far.
+    Y = np.where(rng.random((150, 5)) < [0.9, 0.3, 0.2, 0.1, 0], np.nan, rng.random((150, 5)) < 0.4)
+    scores = Model(4).fit(X, Y).predict_proba(queries)
+    for label in range(1, 5):
+        known = ~np.isnan(Y[:, label])
+        alone = naive_posteriors(X[known], Y[known, label, None].astype(int), queries, 4, 1)
+        assert_allclose(scores[:, label], alone.ravel())
+
+
+@both
+def test_a_label_that_no_row_knows_is_never_predicted(Model):
+    X = np.arange(20.0)[:, None]
+    model = Model(3).fit(X, np.c_[X > 9, np.full(20, np.nan)])
+    assert_array_equal(model.predict_proba(X)[:, 1], 0)
+    assert_array_equal(model.predict(X[[0, -1]])[:, 0], [0, 1])
+
+
+def test_weights_count_in_the_tallies_whatever_their_scale():
+    rng = np.random.default_rng(7)
+    X, Y, weights = features("real", rng, 90), rng.integers(0, 2, (90, 1)), rng.random(90) + 0.1
+    counts, unit = Y[naive_neighbors(X, X, 3, leave_out=True), 0].sum(axis=1), weights.mean()
+    tallies = np.array([np.bincount(counts, weights * (Y[:, 0] == v), 4) / unit for v in (0, 1)])
+    totals = tallies.sum(axis=1, keepdims=True)
+    joint = (1 + totals) * (1 + tallies) / (4 + totals)
+    for scale in (1, 1e-6):
+        model = MLkNN(3).fit(X, Y, sample_weight=scale * weights)
+        assert_allclose(model.posteriors_[:, 0], joint[1] / joint.sum(axis=0))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage"),
+    [
+        ("labels_", lambda labels: labels[:5]),
+        ("labels_", lambda labels: labels + 7),
+        ("k_", lambda k: 500),
+        ("rows_below_", lambda bits: bits[:, :2]),
+    ],
+)
+def test_a_state_that_would_lead_a_kernel_astray_is_refused(name, damage):
+    rng = np.random.default_rng(8)
+    model = DMLkNN(3).fit(rng.random((30, 2)), rng.integers(0, 2, (30, 2)))
+    setattr(model, name, damage(getattr(model, name)))
+    with pytest.raises(ValueError, match="inconsistent"):
+        pickle.loads(pickle.dumps(model))
