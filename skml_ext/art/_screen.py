@@ -40,6 +40,7 @@ from skml_ext.art._voting import (
     Fired,
     Readout,
     activation,
+    fire,
     least_kept,
     sample_step,
 )
@@ -48,15 +49,17 @@ SCREEN_ROWS = 128
 
 # Measuring one box alone costs several times its part in a full scan.
 _MOST_MEASURED = 0.125
-_FIRST_OUTLYING = 64
+_MOST_SCANNED, _FIRST_OUTLYING = 0.5, 128
+# A row's feature is left out of the bound unless it sticks out of this share of the boxes: the
+# first while few boxes remain even so, and else the second.
+_COARSE, _FINE, _FEW_REMAIN = 0.3, 0.03, 0.004
 
 
 class Codes(NamedTuple):
     """Boxes in bytes: how many `unit`s each side lies from the `middle` of its feature.
 
-    `sides` has the shape (tiles, 2 · features, 128). No side of a row is worth comparing unless it
-    reaches beyond `usual`. A box's activation is at most its `ceiling`, less `slope` for each unit
-    that a row sticks out.
+    `sides` has the shape (tiles, 2 · features, 128), and `usual` holds its two quantiles. A box's
+    activation is at most its `ceiling`, less `slope` for each unit that a row sticks out.
     """
 
     middle: Array
@@ -89,30 +92,36 @@ class Screen:
         # A row is no farther from a box than from the core, plus what the box leaves of the core.
         left = np.maximum(np.maximum(low - self._core[0], self._core[1] - high), 0)
         floors = (n_features - sizes - left.sum(axis=1, dtype=np.float64) - 2 * error) * gains
-        outlying = np.argsort(floors)[: max(_FIRST_OUTLYING, int(_MOST_MEASURED * len(boxes)))]
+        outlying = np.argsort(floors)
         self._floors, self._outlying_gains = floors[outlying], gains[outlying]
         self._outlying_tiles = kernels.tiled(boxes[outlying], n_features)[1]
+        self._most_gain, self._coarse = gains.max(), False
         sample = slice(None, None, sample_step(len(boxes)))
         self._sample_tiles = kernels.tiled(boxes[sample].copy(), n_features)[1]
-        self._sample_gains = gains[sample]
+        self._sample_gains = gains[sample].copy()
 
     def fire(self, rows: Array, readout: Readout) -> Fired | None:
         """The prototypes that each row keeps, or None if too few can be ruled out."""
         lowest = np.zeros(len(rows))
         if readout.rule == GRADED_RULE:
-            sampled = self._scanned(rows, self._sample_tiles, self._sample_gains)
-            lowest = np.minimum(
-                sampled.cumsum(axis=1)[:, -1] / sampled.shape[1], sampled.max(axis=1)
-            )
+            lowest = self._lowest_of(rows, self._sample_tiles, self._sample_gains, GRADED_RULE)
         elif readout.rule == RANGE_RULE:
             if (found := self._lowest_activations(rows)) is None:
                 return None
             lowest = found
         rows, codes, n_boxes = frozen(rows), self._codes, len(self._gains)
-        gaps = aligned_zeros(len(codes.sides), len(rows), BYTE_LANES // 2).view(np.uint16)
+        gaps = np.empty((len(codes.sides), len(rows), BYTE_LANES), np.uint16)
         shape = len(rows), padded(self._n_features)
         offsets, words = np.zeros(shape, np.uint32), np.zeros(shape, np.uint32)
-        _bound(rows, codes, offsets, words, np.empty(len(rows), np.int64), gaps)
+        _bound(
+            rows,
+            codes,
+            codes.usual[int(self._coarse)],
+            offsets,
+            words,
+            np.empty(len(rows), np.int64),
+            gaps,
+        )
 
         room = padded(max(LANES * len(rows), int(_MOST_MEASURED * len(rows) * n_boxes)))
         pairs = Pairs(*(np.empty(room + BYTE_LANES, t) for t in (np.int32, np.int32, np.float32)))
@@ -120,9 +129,11 @@ class Screen:
         _most_promising(gaps, codes, pairs, scratch, highest)
         _measure(rows, self._boxes, pairs, LANES * len(rows), scratch)
         seeds = slice(LANES * len(rows))
-        reached = self._activations(pairs.span[seeds], self._gains[pairs.prototype[seeds]])
+        overlaps = np.maximum(self._n_features - pairs.span[seeds].astype(np.float64), 0)
+        reached = overlaps * self._gains[pairs.prototype[seeds]]
         reached = reached.reshape(-1, LANES).max(axis=1)
         count = _shortlist(gaps, codes, readout, lowest, reached, highest, pairs)
+        self._coarse = 0 <= count < _FEW_REMAIN * (1 + 2 * self._coarse) * len(rows) * n_boxes
         if count < 0:
             return None
         _measure(rows, self._boxes, pairs, count, scratch)
@@ -130,29 +141,30 @@ class Screen:
         _keep(pairs, count, self._n_features, self._gains, readout, fired)
         return fired
 
-    def _activations(self, spans: Array, gains: Array) -> Array:
-        return np.maximum(self._n_features - spans.astype(np.float64), 0) * gains
-
-    def _scanned(self, rows: Array, tiles: Array, gains: Array) -> Array:
-        """The activations of as many of the tiles' boxes as there are `gains`."""
+    def _lowest_of(self, rows: Array, tiles: Array, gains: Array, rule: int) -> Array:
+        """`Fired.lowest`, among as many of the tiles' boxes as there are `gains`."""
         spans = np.empty((len(rows), padded(len(gains))), np.float32)
         kernels.dense_spans(rows, 0, tiles[: spans.shape[1] // LANES], spans)
-        return self._activations(spans[:, : len(gains)], gains)
+        fired = Fired.with_room(len(rows), spans.size)
+        fire(spans, self._n_features, gains, Readout(self.choice, rule, 0.0), fired)
+        return fired.lowest
 
     def _lowest_activations(self, rows: Array) -> Array | None:
         """T_min: only boxes far from the core can have it."""
-
-        def among(count: int) -> Array:
-            gains = self._outlying_gains[:count]
-            return self._scanned(rows, self._outlying_tiles, gains).min(axis=1)
-
         values, (low, high) = rows[:, : self._n_features], self._core
-        from_core = abs(values - np.clip(values, low, high)).sum(axis=1, dtype=np.float64)
-        lowest = among(min(_FIRST_OUTLYING, len(self._floors)))
-        needed = np.searchsorted(self._floors, (lowest + from_core * self._gains.max()).max())
-        if needed == len(self._floors):
-            return None
-        return lowest if needed <= _FIRST_OUTLYING else among(int(needed))
+        reach = abs(values - np.clip(values, low, high)).sum(axis=1, dtype=float) * self._most_gain
+        lowest, unsure = np.full(len(rows), np.inf), np.arange(len(rows))
+        start, end = 0, _FIRST_OUTLYING
+        while True:
+            tiles, gains = self._outlying_tiles[start // LANES :], self._outlying_gains[start:end]
+            found = self._lowest_of(rows[unsure], tiles, gains, WINNER_RULE)
+            lowest[unsure] = np.minimum(lowest[unsure], found)
+            needed = np.searchsorted(self._floors, lowest + reach, side="right")
+            if len(unsure := np.flatnonzero(needed > end)) == 0:
+                return lowest
+            if needed.mean() > _MOST_SCANNED * len(self._floors):
+                return None
+            start, end = end, padded(int(np.median(needed[unsure])) + _FIRST_OUTLYING)
 
 
 def _encode(low: Array, high: Array, core: Array, ceiling: Array, gains: Array) -> Codes:
@@ -163,7 +175,9 @@ def _encode(low: Array, high: Array, core: Array, ceiling: Array, gains: Array) 
     for side, distance in enumerate((high - middle, middle - low)):
         sides[:n_boxes, :, side] = np.ceil(distance / unit).clip(0, 255)
     sides = sides.reshape(n_tiles, BYTE_LANES, -1)
-    usual = np.quantile(sides[: max(1, n_tiles - 1) : 1 + n_tiles // 4], 0.03, axis=(0, 1))
+    usual = np.quantile(
+        sides[: max(1, n_tiles - 1) : 1 + n_tiles // 4], [_FINE, _COARSE], axis=(0, 1)
+    )
     tiles = aligned_zeros(n_tiles, 2 * n_features, BYTE_LANES // 4).view(np.uint8)
     tiles[:] = sides.swapaxes(1, 2)
     limits = aligned_zeros(2, n_tiles * BYTE_LANES)
@@ -174,7 +188,13 @@ def _encode(low: Array, high: Array, core: Array, ceiling: Array, gains: Array) 
 
 @kernel
 def _bound(
-    rows: Array, codes: Codes, offsets: Array, words: Array, lengths: Array, gaps: Array
+    rows: Array,
+    codes: Codes,
+    usual: Array,
+    offsets: Array,
+    words: Array,
+    lengths: Array,
+    gaps: Array,
 ) -> None:
     """Fill `gaps` with how many units, at least, each row sticks out of each box."""
     for row in range(len(rows)):
@@ -182,7 +202,7 @@ def _bound(
         for feature in range(len(codes.middle)):
             away = (rows[row, feature] - codes.middle[feature]) / codes.unit
             side, code = 2 * feature + (away < 0), int(abs(away) if abs(away) < 255 else 255)
-            tells = code > codes.usual[side]
+            tells = code > usual[side]
             offsets[row, length], words[row, length] = side * BYTE_LANES, tells * code * 0x01010101
             length += tells
         lengths[row] = (length + GAPS_AT_ONCE - 1) // GAPS_AT_ONCE

@@ -70,7 +70,7 @@ def activation(span: float, n_features: int, gain: float) -> float:
 @subroutine
 def sample_step(n_prototypes: int) -> int:
     """The graded rule's mean activation is over every so many prototypes."""
-    return 1 + n_prototypes // 256
+    return 1 + (n_prototypes - 1) // 256
 
 
 @subroutine
@@ -79,7 +79,7 @@ def least_kept(readout: Readout, lowest: Any, highest: Any) -> Any:
     if readout.rule == RANGE_RULE:
         return highest - readout.threshold * (highest - lowest) * highest
     if readout.rule == GRADED_RULE:
-        return highest - readout.threshold * (highest - lowest) - _LEAST_GAP
+        return highest - readout.threshold * abs(highest - lowest) - _LEAST_GAP
     if readout.rule == RELATIVE_RULE and readout.threshold > 0:
         return np.nextafter(highest * (1 - readout.threshold), highest)
     return highest
@@ -111,8 +111,7 @@ def fire(spans: Array, n_features: int, gains: Array, readout: Readout, fired: F
             total, sample = 0.0, range(0, len(gains), sample_step(len(gains)))
             for prototype in sample:
                 total += activations[prototype]
-            mean = total / len(sample)
-            fired.lowest[row] = mean if mean < fired.highest[row] else fired.highest[row]
+            fired.lowest[row] = total / len(sample)
         cut = least_kept(readout, fired.lowest[row], fired.highest[row])
         for prototype in range(len(gains)):
             # So many fire under the graded rule that a branch on each would often be mispredicted.

@@ -20,7 +20,7 @@ MODELS = {
 @pytest.mark.parametrize("name", MODELS)
 @pytest.mark.parametrize(("width", "kind"), [(40, "real"), (21, "ties"), (48, "skewed")])
 def test_skipping_boxes_changes_no_bit(make_data, monkeypatch, name, width, kind):
-    X, y = make_data(6000 if name != "winner" else 1500, width, 3, seed=width)
+    X, y = make_data(9000 if name != "winner" else 1500, width, 3, seed=width)
     X = {"real": X, "ties": X.round(), "skewed": np.exp(X / 3)}[kind]
     queries = np.vstack([X[:150], X[:149] * 1.1 + 0.2, 0 * X[:1]])
     model = MODELS[name].set_params(random_state=0).fit(X, y)
