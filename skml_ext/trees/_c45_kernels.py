@@ -37,8 +37,9 @@ ROW = np.dtype(
     [(name, np.uint32) for name in ("target", "n_entries", "local")]
     + [("branch", np.int32), ("weight", np.float64)]
 )
-# A class in the node in hand: its weight there and on each side, and its terms of the entropy.
-SIDES = np.dtype([(name, np.float64) for name in ("total", "left", "right", "terms")])
+# A class in the node in hand: its weight there and left of a cut, and its terms of the entropy.
+SIDES = np.dtype([(name, np.float64) for name in ("total", "left", "terms")])
+CUT = np.dtype([(name, np.float64) for name in ("left", "terms", "low", "high")])
 TEST = np.dtype(
     [("feature", np.int64), *((name, np.float64) for name in ("gain", "ratio", "low", "high"))]
 )
@@ -58,6 +59,7 @@ class Search(NamedTuple):
     in_mean: Array  # whether a feature counts towards the mean gain
     table: Array  # x log₂ x for whole x
     sides: Array
+    cuts: Array
     tests: Array
 
 
@@ -152,61 +154,57 @@ def _x_log_x(x: float, table: Array) -> float:
 
 
 @subroutine
-def _move(side: Any, weight: float, table: Array) -> float:
-    """Move some of a class's weight to the left, and return the change in its terms."""
-    side.left += weight
-    side.right -= weight
-    before = side.terms
-    side.terms = _x_log_x(side.left, table) + _x_log_x(side.right, table)
-    return side.terms - before
+def _terms(left: float, total: float, table: Array) -> float:
+    return _x_log_x(left, table) + _x_log_x(total - left, table)
 
 
 @subroutine
-def _numeric_test(
+def _note_cut(
+    cut: Any, left: float, terms: float, low: float, high: float, least: float, known: float
+) -> bool:
+    """Describe a cut, and say whether it is allowed."""
+    cut.left, cut.terms, cut.low, cut.high = left, terms, low, high
+    return (low + _LEAST_GAP < high) & (min(left, known - left) >= least - EQUAL)
+
+
+@subroutine
+def _list_cuts(
     entries: Array,
     values: Array,
     rows: Array,
     sides: Array,
     table: Array,
+    cuts: Array,
     has_zeros: bool,
     known: float,
     terms: float,
     least: float,
-    tolerance: float,
-) -> tuple[float, float, int, float, float]:
-    """The first cut that leaves the least entropy, as a sum over rows.
-
-    Returns that entropy, the weight on its left, the number of cuts allowed, and the values on
-    either side of it.
-    """
-    best, best_left, n_cuts, low, high = _x_log_x(known, table) - terms, 0.0, 0, 0.0, 0.0
-    left, previous, at = 0.0, np.inf, 0
-    while left <= known - least + EQUAL and (at < len(entries) or has_zeros):
-        value = values[entries[np.uint64(at)].place] if at < len(entries) else np.inf
-        at_zeros = has_zeros and value > 0
-        value = 0.0 if at_zeros else value
-        if previous + _LEAST_GAP < value and left >= least - EQUAL:
-            n_cuts += 1
-            entropy = _x_log_x(left, table) + _x_log_x(known - left, table) - terms
-            if entropy < best - tolerance:
-                best, best_left, low, high = entropy, left, previous, value
-        previous = value
-        if at_zeros:
-            # The zeros are the rows that are neither on the left nor still to come.
-            for entry in entries[at:]:
-                sides[rows[entry.row].local].right -= rows[entry.row].weight
+) -> int:
+    """Fill `cuts` with the allowed ones of a numeric feature, and return their number."""
+    # Ties make a branch on each cut unpredictable, so all are written and the allowed ones kept.
+    n_cuts, left, previous, start, end = 0, 0.0, np.inf, 0, 0 if has_zeros else len(entries)
+    while end < len(entries) and values[entries[end].place] < 0:
+        end += 1
+    for part in range(1 + has_zeros):
+        if part:
+            n_cuts += _note_cut(cuts[n_cuts], left, terms, previous, 0.0, least, known)
+            # The left side becomes all but the entries still to come.
+            start, end, left, terms, previous = end, len(entries), 0.0, 0.0, 0.0
             for side in sides:
-                zeros = side.right
-                side.right = side.total - side.left
-                terms += _move(side, zeros, table)
-                left += zeros
-            has_zeros = False
-        else:
-            row = rows[entries[np.uint64(at)].row]
-            terms += _move(sides[row.local], row.weight, table)
-            left += row.weight
-            at += 1
-    return best, best_left, n_cuts, low, high
+                side.left = side.total
+            for entry in entries[start:]:
+                sides[rows[entry.row].local].left -= rows[entry.row].weight
+            for side in sides:
+                side.terms = _terms(side.left, side.total, table)
+                left, terms = left + side.left, terms + side.terms
+        for entry in entries[start:end]:
+            row, value = rows[entry.row], values[entry.place]
+            n_cuts += _note_cut(cuts[np.uint64(n_cuts)], left, terms, previous, value, least, known)
+            side = sides[row.local]
+            side.left += row.weight
+            before, side.terms = side.terms, _terms(side.left, side.total, table)
+            left, terms, previous = left + row.weight, terms + (side.terms - before), value
+    return n_cuts
 
 
 @subroutine
@@ -251,14 +249,13 @@ def _list_tests(
     table = search.table[: len(search.table) * is_whole]
     sides, n_tests, end = search.sides[:n_classes], 0, node.first_entry
     for feature in range(len(search.n_values)):
-        start, beyond = end, node.end_entry
-        beyond = min(beyond, start + node.end - node.start)
+        start, beyond = end, min(node.end_entry, end + node.end - node.start)
         if start == beyond or entries[start].place >= columns.starts[feature + 1]:
             continue
-        if entries[beyond - 1].place < columns.starts[feature + 1]:
-            end = beyond
-        while end < beyond and entries[end].place < columns.starts[feature + 1]:
-            end += 1
+        while end < beyond:
+            middle = (end + beyond) >> 1
+            is_own = entries[np.uint64(middle)].place < columns.starts[feature + 1]
+            end, beyond = middle + 1 if is_own else end, beyond if is_own else middle
         for local in range(n_classes):
             sides[local].total = search.sides[local + len(counts)].total
         last = end
@@ -267,7 +264,7 @@ def _list_tests(
             sides[rows[entries[last].row].local].total -= rows[entries[last].row].weight
         known = terms = 0.0
         for side in sides:
-            side.left, side.right, side.terms = 0.0, side.total, _x_log_x(side.total, table)
+            side.left, side.terms = 0.0, _x_log_x(side.total, table)
             known += side.total
             terms += side.terms
         test, before = search.tests[n_tests], _x_log_x(known, table) - terms
@@ -280,19 +277,14 @@ def _list_tests(
         else:
             has_zeros = end - start < node.end - node.start
             side_weight = max(least, min(0.1 * known / len(counts), 25.0))
-            after, left, n_cuts, test.low, test.high = _numeric_test(
-                entries[start:last],
-                values,
-                rows,
-                sides,
-                table,
-                has_zeros,
-                known,
-                terms,
-                side_weight,
-                EQUAL * node.weight,
-            )
-            branch_terms = _x_log_x(left, table) + _x_log_x(known - left, table)
+            given = entries[start:last], values, rows, sides, table, search.cuts
+            n_cuts = _list_cuts(*given, has_zeros, known, terms, side_weight)
+            after, branch_terms = before, 0.0
+            for cut in search.cuts[:n_cuts]:
+                sides_terms = _terms(cut.left, known, table)
+                if sides_terms - cut.terms < after - EQUAL * node.weight:
+                    after, branch_terms = sides_terms - cut.terms, sides_terms
+                    test.low, test.high = cut.low, cut.high
             test.gain = (before - after - math.log2(max(n_cuts, 1))) / node.weight
             n_tests += test.gain >= EQUAL
         split = _x_log_x(node.weight, table) - branch_terms - _x_log_x(node.weight - known, table)

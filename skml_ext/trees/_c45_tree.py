@@ -116,6 +116,7 @@ class _Builder:
             in_mean=in_mean | ~in_mean.any(),
             table=xlogy(whole, whole) / np.log(2),
             sides=np.zeros(2 * self.work.counts.shape[1] + 1, dtype=kernels.SIDES),
+            cuts=np.zeros(n_rows + 1, dtype=kernels.CUT),
             tests=np.zeros(self._n_features + 1, dtype=kernels.TEST),
         )
         self._start(n_rows)

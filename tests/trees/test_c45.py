@@ -217,7 +217,7 @@ def test_categories_match_by_value_and_a_new_one_is_missing(tmp_path):
         assert_allclose(model.predict_proba(frame)[:, 0], [1, 0, 0.75, 0.75])
     with pytest.raises(ValueError, match="DataFrame with categories"):
         model.predict([[1.0]])
-    with pytest.raises(ValueError, match="'colour'.*category"):
+    with pytest.raises(ValueError, match=r"'colour'.*category"):
         C45().fit(new, list("abab"))
 
 
