@@ -3,8 +3,35 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from sklearn.base import BaseEstimator
 
+import skml_ext
+from skml_ext.base import MultiLabelClassifier
 from skml_ext.datasets import load_dataset
+
+EXPORTED = [getattr(skml_ext, name) for name in skml_ext.__all__]
+CLASSES = [c for c in EXPORTED if isinstance(c, type) and issubclass(c, BaseEstimator)]
+MULTI_LABEL = [c for c in CLASSES if issubclass(c, MultiLabelClassifier)]
+QUICK = {"random_state": 0, "n_chains": 3, "n_rounds": 20, "n_estimators": 20}
+
+
+def build(cls):
+    """A seeded, quick estimator of the class, with whatever it cannot do without."""
+    needs = {"TunedThreshold": {"estimator": skml_ext.MLFAM(0.7)}, "Hierarchical": {"parents": {}}}
+    model = cls(**needs.get(cls.__name__, {}))
+    return model.set_params(**{k: v for k, v in QUICK.items() if k in model.get_params()})
+
+
+@pytest.fixture(params=CLASSES, ids=lambda cls: cls.__name__)
+def any_estimator(request):
+    """Each estimator that the package exports."""
+    return build(request.param)
+
+
+@pytest.fixture(params=MULTI_LABEL, ids=lambda cls: cls.__name__)
+def model(request):
+    """Each multi-label estimator that the package exports."""
+    return build(request.param)
 
 
 @pytest.fixture(scope="session")

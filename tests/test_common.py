@@ -8,7 +8,7 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
-from sklearn.base import BaseEstimator, clone, is_classifier
+from sklearn.base import clone, is_classifier
 from sklearn.exceptions import NotFittedError
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GridSearchCV, cross_val_predict
@@ -24,21 +24,7 @@ from skml_ext.metrics import get_scorer
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
 
-EXPORTED = [getattr(skml_ext, name) for name in skml_ext.__all__]
-CLASSES = [c for c in EXPORTED if isinstance(c, type) and issubclass(c, BaseEstimator)]
-MULTI_LABEL = [c for c in CLASSES if issubclass(c, MultiLabelClassifier)]
-QUICK = {"random_state": 0, "n_chains": 3, "n_rounds": 20}
 SPARSE_FORMATS = ["csr", "csc", "coo", "lil", "dok", "bsr", "dia"]
-
-
-def build(cls):
-    model = cls(skml_ext.MLFAM()) if cls is skml_ext.TunedThreshold else cls()
-    return model.set_params(**{k: v for k, v in QUICK.items() if k in model.get_params()})
-
-
-@pytest.fixture(params=MULTI_LABEL, ids=lambda cls: cls.__name__)
-def model(request):
-    return build(request.param)
 
 
 @pytest.fixture
@@ -55,8 +41,10 @@ def assert_valid_output(model, X, n_labels):
 
 
 def test_discovery_finds_every_family():
-    assert len(MULTI_LABEL) >= 18
-    assert set(CLASSES) - set(MULTI_LABEL) == {skml_ext.NeuralClassifier}
+    classes = [c for name in skml_ext.__all__ if hasattr(c := getattr(skml_ext, name), "fit")]
+    assert len(classes) >= 24
+    plain = {c for c in classes if not issubclass(c, MultiLabelClassifier)}
+    assert plain == {skml_ext.NeuralClassifier, skml_ext.C45}
 
 
 def test_it_learns(model, make_data):
@@ -139,10 +127,13 @@ def test_names_are_kept_checked_and_forgotten(model, data):
     model.fit(X, y)
     assert list(model.feature_names_in_) == list("abcde")
     assert list(model.label_names_) == list("xyz")
-    with pytest.raises(ValueError, match="other"):
-        model.predict(X.rename(columns={"b": "other"}))
-    with pytest.raises(ValueError, match="order"):
-        model.predict(X[list("edcba")])
+    if isinstance(model, skml_ext.TableClassifier):
+        assert_array_equal(model.predict_proba(X[list("edcba")]), model.predict_proba(X))
+    else:
+        with pytest.raises(ValueError, match="other"):
+            model.predict(X.rename(columns={"b": "other"}))
+        with pytest.raises(ValueError, match="order"):
+            model.predict(X[list("edcba")])
     with pytest.raises(ValueError, match="'z'"):
         model.score(X, y[list("zyx")])
     model.fit(*data)
@@ -195,32 +186,29 @@ def test_bad_data_is_refused_by_name_and_loses_nothing(model, data):
     with pytest.raises(NotFittedError):
         model.predict(X)
     before = model.fit(X, y).predict_proba(X)
-    for bad_X, message in [
-        (X.assign(c=np.nan), "NaN in column 'c'"),
-        (X.assign(d=-np.inf), "infinity in column 'd'"),
-        (X.assign(b="text"), "column 'b'"),
-    ]:
+    bad = [(X.assign(d=-np.inf), "infinity in column 'd'")]
+    if not isinstance(model, skml_ext.TableClassifier):
+        bad += [(X.assign(b="text"), "column 'b'.*TableClassifier")]
+    for bad_X, message in bad:
         with pytest.raises(ValueError, match=message):
             model.fit(bad_X, y)
         with pytest.raises(ValueError, match=message):
             model.predict(bad_X)
-    for value in (2, -1, 0.5, np.nan, "yes", None):
+    for value in (2, -1, 0.5, np.inf, "yes"):
         with pytest.raises(ValueError, match="column 'y'"):
             model.fit(X, y.assign(y=value))
     with pytest.raises(ValueError, match="60 and 59"):
         model.fit(X, y[1:])
-    with pytest.raises(ValueError, match="NaN in column 2"):
-        model.fit(sp.csr_matrix(X.assign(c=np.nan).to_numpy()), y)
     assert_array_equal(model.predict_proba(X), before)
 
 
-@pytest.mark.parametrize("cls", CLASSES, ids=lambda cls: cls.__name__)
-def test_every_parameter_is_checked(cls, data):
+def test_every_parameter_is_checked(any_estimator, data):
     X, y = data
-    for name in build(cls).get_params(deep=False):
+    y = y if isinstance(any_estimator, MultiLabelClassifier) else y[:, 0]
+    for name in any_estimator.get_params(deep=False):
         for value in ("nonsense", float("nan")):
             with pytest.raises(ValueError, match=name):
-                build(cls).set_params(**{name: value}).fit(X, y if cls in MULTI_LABEL else y[:, 0])
+                clone(any_estimator).set_params(**{name: value}).fit(X, y)
 
 
 @pytest.mark.parametrize("shape", [(5, 1.0), (60, 0.1)], ids=["dense", "mostly zero"])
@@ -253,11 +241,50 @@ def test_the_callers_arrays_stay_the_callers(model, data):
     assert_array_equal(model.predict_proba(data[0]), expected)
 
 
-def test_pickle_and_copy(model, data):
+def test_pickle_copy_and_file(model, data, tmp_path):
     X, y = data
-    expected = model.fit(X, y).predict_proba(X)
-    for twin in (pickle.loads(pickle.dumps(model)), copy.deepcopy(model)):
-        assert_array_equal(twin.predict_proba(X), expected)
+    labels, scores = model.fit(X, y).predict_with_proba(X)
+    skml_ext.save_model(model, tmp_path / "model.skml")
+    pickled = pickle.dumps(model)
+    assert b"skml_ext." not in pickled
+    for twin in (
+        pickle.loads(pickled),
+        copy.deepcopy(model),
+        skml_ext.load_model(tmp_path / "model.skml"),
+    ):
+        assert_array_equal(twin.predict_proba(X), scores)
+        assert_array_equal(twin.predict(X), labels)
+        assert repr(twin) == repr(model)
+
+
+def test_every_way_to_predict_agrees(model, make_data):
+    X, y = make_data(90, 4, 5)
+    labels, scores = model.fit(X, pd.DataFrame(y, columns=list("vwxyz"))).predict_with_proba(X)
+    best, best_scores = model.predict_top_k(np.tile(X, (100, 1)), 2)
+    assert_allclose(best_scores[-90:], -np.sort(-scores)[:, :2], rtol=0, atol=1e-12)
+    assert_allclose(
+        np.take_along_axis(scores, best[-90:], 1), best_scores[-90:], rtol=0, atol=1e-12
+    )
+    names = np.array(list("vwxyz"))
+    assert model.predict_tags(X) == [names[row == 1].tolist() for row in labels]
+    assert model.predict_tags(X, top_k=2) == names[best[:90]].tolist()
+    if hasattr(model, "decision_function"):
+        order = np.argsort(model.decision_function(X), axis=1)
+        assert (np.diff(np.take_along_axis(scores, order, 1)) >= -1e-12).all()
+
+
+def test_thresholds(model, make_data):
+    X, y = make_data(150, 4, 4)
+    y[~y.any(axis=1), 0] = 1
+    noisy = X + np.random.default_rng(1).normal(size=X.shape) * 2
+    labels, scores = model.set_params(threshold=0.3).fit(noisy, y).predict_with_proba(noisy)
+    assert_array_equal(labels, scores >= 0.3)
+    assert model.set_params(threshold="auto").fit(noisy, y).predict(-noisy).any(axis=1).all()
+    few, many = (
+        model.set_params(threshold=aim).fit(noisy, y).predict(-noisy).sum()
+        for aim in ("hamming_loss", "recall_micro")
+    )
+    assert few < many
 
 
 def test_verbose_shows_progress_and_the_default_is_quiet(model, data, capsys):

@@ -5,19 +5,24 @@ import pandas as pd
 import pytest
 import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
+from sklearn.compose import make_column_transformer
+from sklearn.decomposition import TruncatedSVD
+from sklearn.feature_extraction.text import TfidfVectorizer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV
 from sklearn.multioutput import ClassifierChain as SklearnChain
 from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import MaxAbsScaler, OneHotEncoder, StandardScaler
 from sklearn.svm import SVC, LinearSVC
 from sklearn.tree import DecisionTreeClassifier, ExtraTreeClassifier
 from skmultilearn.ensemble import RakelO
 from skmultilearn.problem_transform import BinaryRelevance, ClassifierChain, LabelPowerset
 
-from skml_ext import BR, CC, ECC, LP, NeuralClassifier, RAkEL
+from skml_ext import BR, C45, CC, ECC, LP, NeuralClassifier, RAkEL
 from skml_ext.neural import _base as neural_base
+from skml_ext.neural._alpha import Choice
 from skml_ext.transform._powerset import covering_subsets
 
 pytestmark = pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
@@ -139,7 +144,9 @@ def test_a_base_learner_that_takes_missing_values_gets_them(cls, make_data):
 @pytest.mark.parametrize("cls", ALL)
 def test_alpha_is_searched_for_once(cls, data, monkeypatch):
     searches = []
-    monkeypatch.setattr(neural_base, "choose_alpha", lambda *args: searches.append(1) or 3.0)
+    monkeypatch.setattr(
+        neural_base, "choose_alpha", lambda *args: searches.append(1) or Choice(3.0, 0, [])
+    )
     base = NeuralClassifier()
     assert cls(base).fit(*data[:2]).alpha_ == 3
     assert len(searches) == 1
@@ -161,3 +168,62 @@ def test_seeds_reach_any_base_learner_in_any_process(cls, data):
 def test_the_default_base_learner_can_be_tuned(data):
     search = GridSearchCV(BR(random_state=0), {"classifier__alpha": [1, 1e5]}, cv=2)
     assert search.fit(*data[:2]).best_estimator_.alpha_ == 1
+
+
+TEXTS = ["red apple", "green apple", "red car", "green car"] * 10
+COLOURS = np.array([[1, 1], [0, 1], [1, 0], [0, 0]] * 10)
+
+
+@pytest.mark.parametrize("cls", ALL)
+@pytest.mark.parametrize("container", [list, np.array, pd.Series])
+def test_texts_reach_an_inner_pipeline(cls, container):
+    base = make_pipeline(TfidfVectorizer(), LogisticRegression(C=100))
+    model = cls(base, random_state=0).fit(container(TEXTS), COLOURS)
+    assert_array_equal(model.predict(container(TEXTS[:4])), COLOURS[:4])
+    with pytest.raises(ValueError, match="TableClassifier"):
+        cls().fit(container(TEXTS), COLOURS)
+
+
+@pytest.mark.parametrize("cls", ALL)
+def test_tables_reach_pipelines_and_trees(cls):
+    X = pd.DataFrame(
+        [text.split() for text in TEXTS], columns=["colour", "thing"], index=range(7, 47)
+    )
+    by_name = make_column_transformer((OneHotEncoder(), ["thing", "colour"]))
+    numbers = pd.DataFrame(COLOURS, columns=X.columns)
+    for base, table in [
+        (make_pipeline(by_name, LogisticRegression(C=100)), X),
+        (make_pipeline(by_name, LogisticRegression(C=100)), numbers),
+        (C45(), X.astype("category")),
+    ]:
+        assert_array_equal(cls(base, random_state=0).fit(table, COLOURS).predict(table), COLOURS)
+
+
+def test_sparse_rows_stay_sparse_if_a_pipeline_can_take_them(monkeypatch):
+    X = sp.random(40, 50, density=0.3, random_state=0, format="csr")
+    BR(make_pipeline(MaxAbsScaler(), GaussianNB())).fit(X, COLOURS).predict(X)
+    monkeypatch.setattr(sp.csr_matrix, "toarray", lambda *_: pytest.fail("X was made dense."))
+    base = make_pipeline(TruncatedSVD(2), StandardScaler(), LogisticRegression())
+    assert BR(base).fit(X, COLOURS).predict(X).shape == COLOURS.shape
+
+
+def test_br_fits_each_label_on_its_known_rows_with_their_weights(data):
+    X, y, test = data
+    rng = np.random.default_rng(0)
+    known, weights = rng.random(y.shape) < 0.7, rng.uniform(0.5, 2, len(y))
+    base = make_pipeline(MaxAbsScaler(), LogisticRegression())
+    scores = BR(base).fit(X, np.where(known, y, np.nan), weights).predict_proba(test)
+    for label, rows in enumerate(known.T):
+        alone = base.fit(X[rows], y[rows, label], logisticregression__sample_weight=weights[rows])
+        assert_allclose(scores[:, label], alone.predict_proba(test)[:, 1])
+
+
+@pytest.mark.parametrize("density", [1, 0.1])
+def test_links_that_share_scaled_rows_equal_links_fitted_alone(make_data, density):
+    X, y = make_data(120, 60, 3, density=density)
+    base = NeuralClassifier(alpha=3, random_state=0, max_iter=8, tol=0)
+    links = CC(base).fit(X, y).classifiers_
+    for place, link in enumerate(links):
+        inputs = np.hstack([X, y[:, :place]])
+        expected = base.fit(inputs, y[:, place]).predict_proba(inputs)
+        assert_allclose(link.predict_proba(inputs), expected, atol=1e-4)
