@@ -89,14 +89,10 @@ def test_heavy_rows_have_more_say(model, make_data):
 def test_a_sparse_y_stays_sparse_where_declared(model, monkeypatch):
     if not get_tags(model).capabilities.sparse_labels:
         pytest.skip("It makes y dense.")
-    X = sp.random(400, 60, density=0.1, random_state=0, format="csr")
-    y, as_dense = (X[:, :40] > 0.5).astype(int), Targets.dense.func
-    X, y = (
-        sp.vstack([X] * 10, "csr") + sp.random(4000, 60, 0.02, random_state=1),
-        sp.vstack([y] * 10),
-    )
+    X = sp.random(2400, 500, density=0.004, random_state=0, format="csr")
+    y, as_dense = X.ceil(), Targets.dense.func
     monkeypatch.setattr(
-        Targets, "dense", property(lambda t: as_dense(t) if len(t) < 4000 else pytest.fail("dense"))
+        Targets, "dense", property(lambda t: as_dense(t) if len(t) < 2400 else pytest.fail("dense"))
     )
     assert sp.issparse(model.fit(X, y).predict(X))
 

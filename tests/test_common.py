@@ -291,7 +291,8 @@ def test_verbose_shows_progress_and_the_default_is_quiet(model, data, capsys):
     model.fit(*data)
     assert capsys.readouterr() == ("", "")
     model.set_params(verbose=1).fit(*data)
-    assert f"[{type(model).__name__}]" in capsys.readouterr().out
+    wraps = isinstance(model, skml_ext.Hierarchical | skml_ext.TableClassifier)
+    assert f"[{type(model.estimator_ if wraps else model).__name__}]" in capsys.readouterr().out
 
 
 @pytest.mark.parametrize("n_labels", [2, 3])

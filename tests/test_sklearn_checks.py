@@ -34,7 +34,7 @@ SEEDED = dict.fromkeys(
     "Weights equal repeats in the loss, but rows are drawn and held out one by one.",
 )
 WITH_MARGINS = {
-    "check_classifier_multioutput": "It takes the labels to be the positive margins, whatever the cut."
+    "check_classifier_multioutput": "It expects positive margins to be the labels, at any cut."
 }
 CERTAIN = {
     "check_classifiers_multilabel_output_format_predict_proba": (

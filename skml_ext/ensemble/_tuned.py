@@ -34,6 +34,9 @@ _SPLITS = Rule("a list of (train, test) rows", lambda cv: isinstance(cv, list) a
 class TunedThreshold(Wrapper):
     """Predict with the threshold that does best on a metric, judged on out-of-fold scores.
 
+    It is for other libraries' estimators, and for validation sets. This package's own take
+    `threshold=`, which costs less.
+
     Parameters
     ----------
     estimator : multi-label estimator
@@ -45,12 +48,17 @@ class TunedThreshold(Wrapper):
         One threshold; one per label with at least ten positive rows; or the one that predicts as
         many labels per row as the data has, whatever `metric` is. "auto" is "per_label" for macro
         averages and otherwise "global".
-    cv : int, splitter or list of (train, test), default=5
-        An integer gives that many shuffled folds.
+    cv : int, splitter, list of (train, test) or "prefit", default=5
+        An integer gives that many shuffled folds. With "prefit", `estimator` is already fitted and
+        the rows given to `fit` are a validation set.
+    threshold : "method", "auto", metric name or float, default="method"
+        As on every estimator. The method here is the tuning, which any other value replaces.
     random_state : int or RandomState, optional
         Seeds the folds and the estimator.
     n_jobs : int, optional
+        Threads for the folds.
     verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
@@ -58,6 +66,10 @@ class TunedThreshold(Wrapper):
         Fitted on all the rows. `predict_proba` gives its scores unchanged.
     thresholds_ : ndarray of shape (n_labels,)
         A label is predicted where its score is at least its threshold.
+
+    See Also
+    --------
+    skml_ext.metrics : The metrics' names.
 
     Examples
     --------

@@ -19,8 +19,46 @@ from skml_ext.thresholds import LinearThreshold
 class SBP(MultiLabelNetwork):
     """Standard back-propagation: squared error, a constant η, and an update after every row.
 
-    Parameters and attributes are as in `MaxLDBP`, except that `loss_curve_` holds the error summed
-    during each epoch.
+    Parameters
+    ----------
+    n_hidden : int or "auto", default="auto"
+        "auto" is twice the number of labels, rounded up to a multiple of 16, from 32 to 128.
+    alpha : float or "auto", default="auto"
+        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out rows.
+    learning_rate_init : float, default=0.01
+        The step size η.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float, default=1e-4
+        Stop when E falls by less than this share per epoch, over ten epochs. 0 runs every epoch.
+    class_weight : "balanced", optional
+        Give each label's positive and negative rows the same total weight.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the weights, the order of the rows and the held-out rows.
+    n_jobs : int, optional
+        Threads for the alpha search and large predictions.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
+
+    Attributes
+    ----------
+    alpha_, n_hidden_, n_iter_, loss_curve_, coefs_, intercepts_
+        As in `MaxLDBP`, but `loss_curve_` holds the error summed during each epoch.
+
+    See Also
+    --------
+    MaxLDBP : The same network, with a distance term and an adaptive η.
+
+    Examples
+    --------
+    >>> from skml_ext import SBP
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> SBP(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     def __init__(
@@ -64,9 +102,50 @@ class ABP(SBP):
 
     Parameters
     ----------
+    n_hidden : int or "auto", default="auto"
+        "auto" is twice the number of labels, rounded up to a multiple of 16, from 32 to 128.
+    alpha : float or "auto", default="auto"
+        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out rows.
+    learning_rate_init : float, default=0.01
+        The step size η.
     momentum : float, default=0.9
-    n_hidden, alpha, learning_rate_init, max_iter, tol, random_state, n_jobs, verbose
-        As in `MaxLDBP`. Convergence is judged over 50 epochs, as the error rises and falls.
+        The share of the last step that the next one keeps.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float, default=1e-4
+        Stop when E falls by less than this share per epoch, over 50 epochs. 0 runs every epoch.
+    class_weight : "balanced", optional
+        Give each label's positive and negative rows the same total weight.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the weights, the order of the rows and the held-out rows.
+    n_jobs : int, optional
+        Threads for the alpha search and large predictions.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
+
+    Attributes
+    ----------
+    alpha_, n_hidden_, n_iter_, loss_curve_, coefs_, intercepts_
+        As in `MaxLDBP`.
+
+    See Also
+    --------
+    SBP : The same loss, with an update after every row.
+
+    References
+    ----------
+    Vogl et al. (1988). Accelerating the convergence of the back-propagation method.
+
+    Examples
+    --------
+    >>> from skml_ext import ABP
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> ABP(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     _rules = {**NETWORK_RULES, "momentum": number(0, 1)}
@@ -123,11 +202,47 @@ class BPMLL(SBP):
     ----------
     n_hidden : int or "auto", default="auto"
         "auto" is a fifth of the number of features, from 8 to 256.
+    alpha : float or "auto", default="auto"
+        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out rows.
     learning_rate_init : float, default=0.05
+        The step size η.
     max_iter : int, default=200
+        The most epochs.
     tol : float, default=0
-    alpha, random_state, n_jobs, verbose
+        Stop when E falls by less than this share per epoch, over ten epochs. 0 runs every epoch.
+    class_weight : "balanced", optional
+        Weigh a row by how rare its labels are, as the loss has no term for one label.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the weights, the order of the rows and the held-out rows.
+    n_jobs : int, optional
+        Threads for the alpha search and large predictions.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
+
+    Attributes
+    ----------
+    alpha_, n_hidden_, n_iter_, loss_curve_, coefs_, intercepts_
         As in `MaxLDBP`.
+
+    See Also
+    --------
+    RankSVM : A kernel machine with a ranking loss and the same threshold.
+
+    References
+    ----------
+    Zhang and Zhou (2006). Multilabel neural networks with applications to functional genomics and
+    text categorization.
+
+    Examples
+    --------
+    >>> from skml_ext import BPMLL
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> BPMLL(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     _capabilities = replace(SBP._capabilities, probabilities=False)

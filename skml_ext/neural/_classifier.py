@@ -55,15 +55,33 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     ----------
     n_hidden : int or "auto", default="auto"
         "auto" is the number of outputs, rounded up to a multiple of 16, and at most 128.
+    alpha : float or "auto", default="auto"
+        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out rows.
     solver : {"lbfgs", "sgd"}, default="lbfgs"
-    alpha, learning_rate_init, max_iter, tol, random_state, n_jobs, verbose
         As in `MaxLDBP`.
+    learning_rate_init : float, default=0.01
+        The step size η.
+    max_iter : int, default=1000
+        The most epochs.
+    tol : float, default=1e-4
+        Stop when E falls by less than this share per epoch, over ten epochs. 0 runs every epoch.
+    class_weight : "balanced", optional
+        Give the rows in and out of each class the same total weight.
+    random_state : int or RandomState, optional
+        Seeds the weights, the order of the rows and the held-out rows.
+    n_jobs : int, optional
+        Threads for the alpha search and large predictions.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
-    classes_ : ndarray
     alpha_, n_hidden_, n_iter_, loss_curve_, coefs_, intercepts_
         As in `MaxLDBP`.
+
+    See Also
+    --------
+    C45 : A decision tree as base learner.
 
     Examples
     --------
@@ -143,7 +161,18 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         return self
 
     def predict_proba(self, X: Any) -> Array:
-        """Return each row's confidence in each of `classes_`. Rows add up to 1."""
+        """Give each row's confidence in each of `classes_`.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (rows, features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (rows, classes)
+            Rows add up to 1.
+        """
         require_fitted(self)
         X = check_features(self, X, reset=False)
         if len(self.classes_) == 1:
@@ -155,7 +184,18 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         return confidence(sums * _SIDES) if len(self.classes_) == 2 else _shares(sums)
 
     def predict(self, X: Any) -> Array:
-        """Return each row's most likely class."""
+        """Choose each row's most likely class.
+
+        Parameters
+        ----------
+        X : array, DataFrame or sparse matrix of shape (rows, features)
+            The rows.
+
+        Returns
+        -------
+        ndarray of shape (rows,)
+            Members of `classes_`.
+        """
         best = self.predict_proba(X).argmax(axis=1)
         return self.classes_[best]
 

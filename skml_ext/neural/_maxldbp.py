@@ -34,17 +34,21 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
 
         E = Σ_rows [½ Σ_j (y_j − t_j)² + λ exp(−½ (min_Y y − max_N y))] + ½ alpha ‖W‖²
 
-    Inputs are standardised in `fit`. A label is predicted where its output is above 0, and
-    `predict_proba` is (1 + y) / 2.
+    With no arguments it chooses its scaling, alpha and cut on held-out training rows, which also
+    calibrate `predict_proba`. `MaxLDBP(scaling="standard", threshold="method")` is the paper's.
 
     Parameters
     ----------
     n_hidden : int or "auto", default="auto"
         "auto" is twice the number of labels, rounded up to a multiple of 16, from 32 to 128.
     alpha : float or "auto", default="auto"
-        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out training
-        rows in `fit`; in `partial_fit` it grows with the rows seen, as a first chunk is too little
-        to choose on.
+        The L2 weight, on a sum over rows; biases are free. "auto" chooses it on held-out rows.
+        In `partial_fit` it grows with the rows seen, as a first chunk is too little to choose on.
+    scaling : {"auto", "standard", "values", "ranks", "tfidf"}, default="auto"
+        "standard" standardises each feature, as the paper does. The last three take the values,
+        their ranks or their tf-idf, favour the features that the labels follow, and give training
+        a head start in which saturated outputs still learn. "auto" tries those that suit the data,
+        along with alpha; with a given alpha, or in a stream, it is "standard".
     distance_weight : float, default=0.5
         λ.
     solver : {"sgd", "lbfgs"}, default="sgd"
@@ -56,26 +60,49 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
         φ. An undone epoch shrinks η if it raised E by this factor. The paper's 1.04 stalls.
     max_iter : int, default=1000
         The most epochs, or evaluations of E for L-BFGS.
-    tol : float, default=1e-4
+    tol : float or "auto", default="auto"
         Stop when E falls by less than this share per epoch, over ten epochs. 0 runs every epoch.
+        "auto" is 0.002 after a head start, and otherwise 0.0001.
+    class_weight : "balanced", optional
+        Give each label's positive and negative rows the same total weight.
+    threshold : "auto", "method", metric name or float, default="auto"
+        How scores become labels. "auto" aims at micro F1, and gives each row a label if every
+        training row had one. "method" predicts the outputs above 0.
     random_state : int or RandomState, optional
+        Seeds the weights, the order of the rows and the held-out rows.
     n_jobs : int, optional
-        Threads for the alpha search and large predictions.
+        Threads for the search and large predictions.
     verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
     alpha_ : float
+        The L2 weight. With `scaling_`, it repeats the fit without the search.
+    scaling_ : str
+        The scaling.
     n_hidden_, n_iter_ : int
+        The numbers of hidden units and of epochs.
     loss_curve_ : list of float
         E after each epoch, or each chunk's E after `partial_fit`.
     coefs_, intercepts_ : list of ndarray
+        The two layers' weights and biases.
+
+    See Also
+    --------
+    SoftVoting : The recommended model.
+    MLFAM : A model that can be read.
+
+    References
+    ----------
+    Liu, Bao, Zhao and Cao (2015). A label distance maximum-based classifier for multi-label
+    learning.
 
     Examples
     --------
     >>> from skml_ext import MaxLDBP
     >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
-    >>> MaxLDBP(random_state=0).fit(X, y).predict([[2], [7]])
+    >>> MaxLDBP(random_state=0).fit(X, y).predict([[1], [8]])
     array([[1, 0],
            [1, 1]])
     """

@@ -57,10 +57,14 @@ class RankSVM(MultiLabelClassifier):
         The most passes over the rows. Reaching it gives a `ConvergenceWarning`.
     scale : "auto" or bool, default="auto"
         Whether to divide each feature by its training range, as in `MLkNN`. Unless it is False,
-        a feature whose range leaves out 0 is also shifted to start or end there.
+        outliers are clipped, and a feature whose range leaves out 0 is shifted to reach it.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
     n_jobs : int, optional
-        Threads, on large data.
+        Threads for large data.
     verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
@@ -71,6 +75,14 @@ class RankSVM(MultiLabelClassifier):
     n_iter_ : int
     rescaled_ : bool
         Whether the features were divided by their ranges.
+
+    See Also
+    --------
+    BPMLL : A network with a ranking loss and the same threshold.
+
+    References
+    ----------
+    Elisseeff and Weston (2001). A kernel method for multi-labelled classification.
 
     Examples
     --------

@@ -49,7 +49,18 @@ class Transformation(MultiLabelClassifier):
         self.verbose = verbose
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters. `classifier__alpha` and the like also reach the default base learner."""
+        """Set parameters. `classifier__alpha` and the like also reach the default base learner.
+
+        Parameters
+        ----------
+        **params : dict
+            The new values.
+
+        Returns
+        -------
+        self
+            The estimator.
+        """
         nested = any(name.startswith("classifier__") for name in params)
         if nested and params.get("classifier", self.classifier) is None:
             params = {**params, "classifier": NeuralClassifier()}

@@ -11,17 +11,22 @@ from skml_ext.transform._members import answer_of, column_of
 
 @stored("BR")
 class BR(Transformation):
-    """Binary relevance: an independent classifier for each label.
+    """Binary relevance: an independent classifier for each label, on the rows where it is known.
 
     Parameters
     ----------
     classifier : scikit-learn classifier, default=NeuralClassifier()
         Scores are its probabilities, else the logistic of its decision function, else its votes.
-        A label that never or always occurs gets a constant predictor instead.
+        A target with one class gets a constant predictor. A pipeline may take texts or a table.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
     random_state : int or RandomState, optional
         Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
     n_jobs : int, optional
+        Threads for our classifiers, or processes for others.
     verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
@@ -29,6 +34,11 @@ class BR(Transformation):
         The fitted member of each label.
     alpha_ : float
         The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    See Also
+    --------
+    LinearBR : A linear model per label, many times faster.
+    CC : Members that also see the earlier labels.
 
     Examples
     --------

@@ -46,24 +46,50 @@ class Chained(Transformation):
 class CC(Chained):
     """A classifier chain (Read et al., 2011): each label's classifier also sees the earlier labels.
 
-    Members learn from the true earlier labels and predict from the chain's own. The output is in
-    y's column order, whatever the chain's.
+    Members learn from the true earlier labels and predict from the chain's own, which also stand
+    in for unknown ones. The output is in y's column order, whatever the chain's.
 
     Parameters
     ----------
     classifier : scikit-learn classifier, default=NeuralClassifier()
+        Scores are its probabilities, else the logistic of its decision function, else its votes.
+        A target with one class gets a constant predictor. A pipeline may take texts or a table.
     order : sequence of int or str, or "random", optional
         Every label once, by column number or name. By default, y's order.
-    random_state, n_jobs, verbose
-        As in `BR`.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
+    n_jobs : int, optional
+        Threads for our classifiers, or processes for others.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
     order_ : ndarray
+        The labels' column numbers, in the chain's order.
     classifiers_ : list
-        The fitted members, in the chain's order.
+        The fitted members, in that order.
     alpha_ : float
-        As in `BR`.
+        The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    See Also
+    --------
+    ECC : Many chains in random orders.
+
+    References
+    ----------
+    Read, Pfahringer, Holmes and Frank (2011). Classifier chains for multi-label classification.
+
+    Examples
+    --------
+    >>> from skml_ext import CC
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> CC(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     def __init__(
@@ -142,18 +168,44 @@ class ECC(Chained):
     Parameters
     ----------
     classifier : scikit-learn classifier, default=NeuralClassifier()
+        Scores are its probabilities, else the logistic of its decision function, else its votes.
+        A target with one class gets a constant predictor. A pipeline may take texts or a table.
     n_chains : int, default=10
+        The number of chains.
     bootstrap : bool, default=True
         False gives every chain all the rows.
-    random_state, n_jobs, verbose
-        As in `BR`.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
+    n_jobs : int, optional
+        Threads for our classifiers, or processes for others.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
     chains_ : list
         Each has its `order` and its fitted `classifiers`.
     alpha_ : float
-        As in `BR`.
+        The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    See Also
+    --------
+    CC : One chain.
+
+    References
+    ----------
+    Read, Pfahringer, Holmes and Frank (2011). Classifier chains for multi-label classification.
+
+    Examples
+    --------
+    >>> from skml_ext import ECC
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> ECC(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     _rules = {**Transformation._rules, "n_chains": integer(1), "bootstrap": BOOLEAN}

@@ -46,15 +46,39 @@ class LP(Transformation):
 
     Parameters
     ----------
-    classifier, random_state, n_jobs, verbose
-        As in `BR`.
+    classifier : scikit-learn classifier, default=NeuralClassifier()
+        Scores are its probabilities, else the logistic of its decision function, else its votes.
+        A target with one class gets a constant predictor. A pipeline may take texts or a table.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
+    n_jobs : int, optional
+        Threads for our classifiers, or processes for others.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
     label_sets_ : ndarray of shape (classes, labels)
+        The label set of each class.
     classifier_ : estimator
+        The fitted member.
     alpha_ : float
-        As in `BR`.
+        The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    See Also
+    --------
+    RAkEL : Powersets of a few labels each.
+
+    Examples
+    --------
+    >>> from skml_ext import LP
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> LP(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     _takes_unknown_labels = False
@@ -97,21 +121,47 @@ class RAkEL(Transformation):
     Parameters
     ----------
     classifier : scikit-learn classifier, default=NeuralClassifier()
+        Scores are its probabilities, else the logistic of its decision function, else its votes.
+        A target with one class gets a constant predictor. A pipeline may take texts or a table.
     labelset_size : int, default=3
         k. With fewer labels than that, one model holds them all.
     model_count : int, optional
         By default twice the number of labels. It is capped at the number of distinct subsets, and
         must be enough to cover every label.
-    random_state, n_jobs, verbose
-        As in `BR`.
+    threshold : "method", "auto", metric name or float, default="method"
+        How scores become labels: by the method's own cut; by one learned on held-out rows, for
+        micro F1 or for the metric named; or from that score up.
+    random_state : int or RandomState, optional
+        Seeds the members, unless `classifier` has a seed of its own. If None, that seed is used.
+    n_jobs : int, optional
+        Threads for our classifiers, or processes for others.
+    verbose : int, default=0
+        1 prints progress, and 2 every step.
 
     Attributes
     ----------
     labelsets_ : ndarray of shape (models, k)
+        Each model's labels.
     models_ : list
         Each has its `label_sets` and its fitted `classifier`.
     alpha_ : float
-        As in `BR`.
+        The members' L2 weight, if they are networks. "auto" is searched for once, not per member.
+
+    See Also
+    --------
+    LP : One powerset of all the labels.
+
+    References
+    ----------
+    Tsoumakas, Katakis and Vlahavas (2011). Random k-labelsets for multilabel classification.
+
+    Examples
+    --------
+    >>> from skml_ext import RAkEL
+    >>> X, y = [[0], [1], [8], [9]] * 10, [[1, 0], [1, 0], [1, 1], [1, 1]] * 10
+    >>> RAkEL(random_state=0).fit(X, y).predict([[1], [8]])
+    array([[1, 0],
+           [1, 1]])
     """
 
     _rules = {
