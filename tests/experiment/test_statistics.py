@@ -96,6 +96,18 @@ def test_a_win_on_nine_data_sets_of_nine_is_clear_in_any_pool(n_methods):
     assert tests.query("method == 'm0' and other != 'Label frequency'").clear.all()
 
 
+def test_the_verdict_across_data_sets(data):
+    X, y = data
+    rows = np.random.default_rng(0).permuted(np.tile(np.arange(120), (7, 1)), axis=1)[:, :60]
+    sets = {str(n): (np.hstack([X, 9 * y])[own], y[own]) for n, own in enumerate(rows)}
+    weak = {f"weak {n}": DummyClassifier(strategy="uniform", random_state=n) for n in range(3)}
+    results = compare({"a": RidgeClassifier(), **weak}, sets, cv=2)
+    assert results.verdict().endswith("clearly ahead of every other method.")
+    twins = compare({"a": RidgeClassifier(), "b": RidgeClassifier(), **weak}, sets, cv=2).verdict()
+    assert "a and b share the best mean rank" in twins
+    assert "takes more data sets to be clear" in twins
+
+
 def test_the_baseline_changes_no_test_among_methods():
     gains = pd.DataFrame(np.random.default_rng(0).random((12, 3)), columns=list("abc"))
     alone, beside = rank_methods(gains), rank_methods(gains.assign(**{"Label frequency": -1}))

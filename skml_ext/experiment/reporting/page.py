@@ -141,7 +141,7 @@ def _svg(
     with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from")
         figure = Figure(figsize=(width, height))
-        draw(ax=figure.add_axes((0.75 / width, 0.12, (_WIDTH - 0.95) / width, 0.85)))
+        draw(ax=figure.add_axes((0.9 / width, 0.12, (_WIDTH - 1.1) / width, 0.85)))
         figure.savefig(
             buffer, format="svg", metadata=_NO_METADATA, bbox_inches="tight" if tight else None
         )

@@ -33,6 +33,10 @@ def leader(results: Analysis, dataset: str) -> str | None:
 
 
 def dataset_verdict(results: Analysis, dataset: str) -> str:
+    return f"{_answer(results, dataset)} {_scope(results, dataset)}".strip()
+
+
+def _answer(results: Analysis, dataset: str) -> str:
     name = results.record.metric
     title, best = in_sentence(results.metrics[name].title), leader(results, dataset)
     if set(results.outcomes(dataset)) <= {BASELINE}:
@@ -48,7 +52,7 @@ def dataset_verdict(results: Analysis, dataset: str) -> str:
         return f"On {dataset}, no method beats the label-frequency baseline on {title} ({value})."
     tests = results.tests(name, dataset)
     lead = f"On {dataset}, {best} has the best {title} ({value})"
-    return _with_rivals(lead, _rivals(tests, best)) + _scope(results, dataset)
+    return _with_rivals(lead, _rivals(tests, best))
 
 
 def _rivals(tests: pd.DataFrame, best: str) -> list[str]:
@@ -64,8 +68,8 @@ def _with_rivals(lead: str, rivals: list[str]) -> str:
 
 def _scope(results: Analysis, dataset: str) -> str:
     """One test set shows how much a seed matters only if the seeds vary."""
-    runs = next(iter(results.outcomes(dataset).values()))
-    if not shares_one_test_set(runs):
+    all_runs = list(results.outcomes(dataset).values())
+    if len(all_runs) < 2 or not shares_one_test_set(runs := all_runs[0]):
         return ""
     fixed = [method.name for method in results.record.methods_on(dataset) if method.fixed_seed]
     if fixed:
@@ -74,7 +78,7 @@ def _scope(results: Analysis, dataset: str) -> str:
         cause = "each ran with one seed (repeats give it several)"
     else:
         return ""
-    return f" This speaks of these fitted models only: {cause}."
+    return f"This speaks of these fitted models only: {cause}."
 
 
 def _verdict_across(results: Analysis) -> str:
@@ -93,7 +97,14 @@ def _verdict_across(results: Analysis) -> str:
     # A mean rank depends on the rest of the pool, so the first may lose a contest of two.
     tests = tests.assign(clear=tests.clear & (tests.difference > 0))
     rivals = dict.fromkeys(rival for method in first for rival in _rivals(tests, method))
-    return _with_rivals(lead, [rival for rival in rivals if rival not in first])
+    answer = _with_rivals(lead, [rival for rival in rivals if rival not in first])
+    wins = results.wins(first[0], [results.record.metric]).wins
+    if swept := [rival for rival in rivals if wins.get(rival) == ranking.n_datasets]:
+        answer += (
+            f" {first[0]} beat {_listed_methods(swept, 'and')} on every data set, but among this "
+            "many methods that takes more data sets to be clear."
+        )
+    return answer
 
 
 def _listed_methods(methods: list[str], conjunction: str = "or") -> str:
@@ -118,7 +129,9 @@ def notes(results: Analysis) -> list[str]:
         prefix = f"{dataset}: " * (len(results.datasets) > 1)
         lines += [prefix + caution for caution in cautions(results, dataset)]
         if prefix:
-            lines.append(dataset_verdict(results, dataset))
+            lines.append(_answer(results, dataset))
+    if len(results.datasets) > 1:
+        lines += filter(None, dict.fromkeys(_scope(results, name) for name in results.datasets))
     return [*lines, *results.record.remarks]
 
 
