@@ -139,6 +139,10 @@ def times(ratio: float) -> str:
     return f"{ratio:.0f}x" if ratio >= 20 else f"{ratio:.1f}x" if ratio >= 2 else f"{ratio:.2f}x"
 
 
+def verdict(target: str, is_met: bool) -> str:
+    return target if is_met else f"{target}, **missed**"
+
+
 def markdown(table: Table) -> str:
     header, *rows = ("| " + " | ".join(row) + " |" for row in table)
     return "\n".join([header, "|" + "---|" * len(table[0]), *rows])

@@ -13,7 +13,7 @@ from sklearn.multiclass import OneVsRestClassifier
 from sklearn.multioutput import ClassifierChain
 from sklearn.neural_network import MLPClassifier
 from sklearn.preprocessing import MaxAbsScaler, MinMaxScaler, StandardScaler
-from sklearn.svm import SVC
+from sklearn.svm import SVC, LinearSVC
 
 
 def dense(matrix: Any) -> Any:
@@ -26,6 +26,8 @@ def ours(name: str, *args: Any, **params: Any) -> Any:
 
 
 def network(name: str, epochs: int, **params: Any) -> Any:
+    """With nothing to search for, as the peers have nothing."""
+    params |= {"threshold": "method"} if name == "MaxLDBP" else {}
     return ours(name, 10, alpha=50, max_iter=epochs, tol=0, **params)
 
 
@@ -147,7 +149,7 @@ def fork(module: str, name: str, *args: Any, **params: Any) -> Any:
 
 # Each takes the amount of work: epochs or rounds.
 OURS: dict[str, Callable[[int], Any]] = {
-    "MLFAM": lambda _: ours("MLFAM", shuffle=False),
+    "MLFAM": lambda _: ours("MLFAM", 0.7, shuffle=False),
     "FAM": lambda _: ours("FAM", shuffle=False),
     **{n: lambda e, n=n: network(n, e) for n in ("SBP", "ABP", "BPMLL", "MaxLDBP")},
     **{n: lambda e, n=n: ours(n, network("NeuralClassifier", e)) for n in ("BR", "CC", "LP")},
@@ -161,7 +163,10 @@ OURS: dict[str, Callable[[int], Any]] = {
     "ADTBoost": lambda rounds: ours("ADTBoost", rounds),
     "RankSVM": lambda _: ours("RankSVM"),
     "RankSVM, the paper's kernel": lambda _: ours("RankSVM", 1, "poly", 8, 1, 1, scale=False),
-    "TunedThreshold": lambda e: ours("TunedThreshold", network("MaxLDBP", e), "f1_macro"),
+    "TunedThreshold": lambda e: ours(
+        "TunedThreshold", ours("BR", network("NeuralClassifier", e)), "f1_macro"
+    ),
+    "MLFAM()": lambda _: ours("MLFAM"),
     "MaxLDBP()": lambda _: ours("MaxLDBP"),
     "SoftVoting()": lambda _: ours("SoftVoting"),
 }
@@ -185,6 +190,7 @@ PEERS: dict[str, Callable[[int], Any]] = {
     "an AdaBoost per label": lambda rounds: OneVsRestClassifier(
         AdaBoostClassifier(n_estimators=rounds)
     ),
+    "a LinearSVC per label": lambda _: OneVsRestClassifier(LinearSVC()),
     "an SVC per label": lambda _: OneVsRestClassifier(SVC()),
     "SVCs, standardised": lambda _: StandardisedSvcs(),
     "ExtraTrees(300)": lambda _: ExtraTrees(300, random_state=0),

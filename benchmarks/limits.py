@@ -15,12 +15,13 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bench import Peers, Split, generated, seconds, times
+from bench import Peers, Split, generated, seconds, times, verdict
 from contenders import network, ours
 from timing import best_time
 
 from skml_ext import compare
 
+_AVX2 = {"NUMBA_CPU_NAME": "haswell", "NUMBA_CPU_FEATURES": ""}
 _LARGE = {
     "100,000 × 100, dense, 10 labels": (100_000, 100, 10),
     "50,000 × 50,000 at 0.1%, 100 labels": (50_000, 50_000, 100, 0.001),
@@ -31,7 +32,7 @@ def two_cores(_: Peers) -> Iterator[list[str]]:
     yeast, human = Split.of("yeast"), Split.of("human")
     X, y = generated(5000, 100, 10)
     many_rows, block = np.tile(X, (40, 1)), bytes(2**28)
-    art, net = ours("MLFAM").fit(X, y), ours("MaxLDBP").fit(X, y)
+    art, net = ours("MLFAM", 0.7).fit(X, y), ours("MaxLDBP").fit(X, y)
 
     def fit(name: str, split: Split, **params: Any) -> Callable[[int], Any]:
         return lambda n: ours(name, n_jobs=n, **params).fit(split.X, split.y)
@@ -50,17 +51,19 @@ def two_cores(_: Peers) -> Iterator[list[str]]:
         "`ECC().fit`, Human": fit("ECC", human),
         "`RAkEL().fit`, Human": fit("RAkEL", human),
         "`SoftVoting().fit`, Human": fit("SoftVoting", human),
+        "`SoftVoting().fit`, bibtex": fit("SoftVoting", Split.of("bibtex")),
         "`compare`, six methods, Yeast, 4 folds": run_compare,
-        "`MLFAM.predict`, 50,000 rows": lambda n: art.set_params(n_jobs=n).predict(
+        "`MLFAM(0.7).predict`, 50,000 rows": lambda n: art.set_params(n_jobs=n).predict(
             many_rows[:50_000]
         ),
-        "`MaxLDBP.predict`, 200,000 rows": lambda n: net.set_params(n_jobs=n).predict(many_rows),
+        "`MaxLDBP().predict`, 200,000 rows": lambda n: net.set_params(n_jobs=n).predict(many_rows),
     }
-    yield ["Job", "One core", "Two cores", "Ratio"]
+    yield ["Job", "One core", "Two cores", "Ratio", "Target"]
     for title, job in jobs.items():
         rounds = [[best_time(lambda n=n, job=job: job(n), 0.5) for n in (1, 2)] for _ in range(3)]
         one, two = np.min(rounds, axis=0)
-        yield [title, seconds(one), seconds(two), times(one / two)]
+        target = "" if job is hash_twice else verdict("1.7x", one / two >= 1.7)
+        yield [title, seconds(one), seconds(two), times(one / two), target]
 
 
 def limits(_: Peers) -> Iterator[list[str]]:
@@ -89,18 +92,25 @@ def _timed_in_new_process(setup: str, statement: str, **environment: str) -> flo
 
 
 def start_up(_: Peers) -> Iterator[list[str]]:
-    yield ["Step", "First time ever", "In a new process"]
+    yield ["Step", "First time ever", "In a new process", "Target"]
     before = "import numba, skmultilearn.adapt"
     took = min(_timed_in_new_process(before, "import skml_ext") for _ in range(3))
-    yield ["`import skml_ext`, after scikit-multilearn and Numba", "", seconds(took)]
+    yield ["`import skml_ext`, after scikit-multilearn and Numba", "", seconds(took), ""]
     setup = "import numpy as np, skml_ext\nX = np.random.default_rng(0).random((60, 5))"
-    for name in ("MLFAM", "MaxLDBP", "ECC", "MLkNN", "BoosTexter", "RankSVM", "SoftVoting"):
+    names = "MLFAM", "MaxLDBP", "ECC", "LinearBR", "LabelForest", "MLkNN", "BoosTexter", "RankSVM"
+    for name, processor in [
+        *((name, {}) for name in names),
+        ("SoftVoting", {}),
+        ("SoftVoting", _AVX2),
+    ]:
         statement = f"skml_ext.{name}().fit(X, X[:, :3] > 0.5)"
         with tempfile.TemporaryDirectory() as cache:
-            pair = [
-                _timed_in_new_process(setup, statement, NUMBA_CACHE_DIR=cache) for _ in range(2)
-            ]
-        yield [f"`{name}().fit` on 60 rows", *map(seconds, pair)]
+            first, later = (
+                _timed_in_new_process(setup, statement, NUMBA_CACHE_DIR=cache, **processor)
+                for _ in range(2)
+            )
+        title = f"`{name}().fit` on 60 rows" + (", compiled for AVX2" if processor else "")
+        yield [title, seconds(first), seconds(later), verdict("10 s", first <= 10)]
 
 
 def _run_large_job(name: str, data: str) -> None:

@@ -5,10 +5,12 @@ import sys
 from bench import Peers, command_line, markdown, publish, setting
 from hot_paths import hot_paths
 from limits import limits, start_up, two_cores
+from waits import waits
 from wide import estimators, tools
 
 SECTIONS = {
     "hot-paths": hot_paths,
+    "waits": waits,
     "estimators": estimators,
     "tools": tools,
     "two-cores": two_cores,

@@ -43,6 +43,8 @@ def measure(name: str, work: int, data: tuple[Any, ...], budget: float) -> dict[
         if name in ("BOOMER", "SVCs, standardised", "ExtraTrees(300)") or name.endswith("()"):
             score = getattr(model, "label_scores", None) or model.predict_proba
             result["scores"] = dense(score(test_X)).tolist()
+        elif name == "a LinearSVC per label":
+            result["scores"] = model.decision_function(test_X).tolist()
     return result
 
 

@@ -19,7 +19,7 @@ from skmultilearn.dataset import load_from_arff
 from timing import best_time
 
 from skml_ext.datasets import load_arff, load_csv
-from skml_ext.metrics import METRICS
+from skml_ext.metrics import METRICS, f1_micro
 
 _EPOCHS = 20
 _MOST_LABELS = 12
@@ -57,7 +57,10 @@ def estimators(peers: Peers) -> Iterator[list[str]]:
         cells = []
         for name, whole in splits.items():
             split = whole.commonest_labels(most_labels) if most_labels else whole
-            a = time_ours(ours, _EPOCHS, split, 0.5)
+            # The peer grows its stumps for each label, and ours are shared: as many in all.
+            work = _EPOCHS * split.y.shape[1] if "AdaBoost" in peer else _EPOCHS
+            a = time_ours(ours, work, split, 0.5)
+            quality = f"{f1_micro(split.test_y, a['labels']):.2f}"
             total = a["fit"] + a["predict"]
             limit = max(_PATIENCE, 4 * total)
             if (peer, name) not in known:
@@ -65,16 +68,18 @@ def estimators(peers: Peers) -> Iterator[list[str]]:
             b, limit = known[peer, name]
             if b is None:
                 # Repeats and one-row calls account for at most two seconds of the limit.
-                cells.append(f"{seconds(total)}: over {times((limit - 2) / total)}")
+                cells.append(f"{seconds(total)}: over {times((limit - 2) / total)}; F1 {quality}")
             else:
                 ratio = (b["fit"] + b["predict"]) / total
-                cells.append(
-                    f"{seconds(total)}: {times(ratio)} ({times(b['one row'] / a['one row'])})"
-                )
+                quality += f" to {f1_micro(split.test_y, b['labels']):.2f}"
+                one_row = times(b["one row"] / a["one row"])
+                cells.append(f"{seconds(total)}: {times(ratio)} ({one_row}); F1 {quality}")
         yield [ours, peer, *cells]
 
 
 def _sklearn_metric(name: str) -> Any:
+    if "_at_" in name:
+        return None
     kind, _, average = name.rpartition("_")
     if name.startswith("example_"):
         kind, average = average.replace("accuracy", "jaccard"), "samples"
@@ -88,6 +93,7 @@ def _sklearn_metric(name: str) -> Any:
         "subset_accuracy": theirs.accuracy_score,
         "auc_micro": partial(theirs.roc_auc_score, average="micro"),
         "auc_macro": theirs.roc_auc_score,
+        "pr_auc_micro": partial(theirs.average_precision_score, average="micro"),
         "pr_auc_macro": theirs.average_precision_score,
     }.get(name)
 

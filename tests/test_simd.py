@@ -1,4 +1,6 @@
+import numba
 import numpy as np
+import pytest
 from numba import njit
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -26,7 +28,13 @@ def test_vector_operations_match_numpy():
     rng = np.random.default_rng(0)
     a, b = (rng.normal(size=(2, 1600)) * rng.choice([0.01, 1, 15], 1600)).astype(np.float32)
     a[:3] = b[:3] = 0
-    out = lane_wise(a, b)
+    try:
+        out = lane_wise(a, b)
+    except Exception as error:
+        pytest.fail(
+            f"Numba {numba.__version__} cannot compile the explicit vectors. They use its lowering "
+            f"internals: mend skml_ext/_compute/simd.py first, as every kernel needs it. {error}"
+        )
     assert_allclose(out[0], np.exp(a.astype(float)), rtol=4e-7)
     assert_allclose(out[1], np.tanh(a.astype(float)), atol=3e-7)
     assert out[1, 0] == 0

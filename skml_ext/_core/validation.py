@@ -6,7 +6,6 @@ import numpy as np
 import scipy.sparse as sp
 from sklearn.utils.validation import validate_data
 
-from skml_ext._core.memory import require_memory
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array, Matrix
 
@@ -178,52 +177,3 @@ def column_names(table: Any) -> Array | None:
     columns = getattr(table, "columns", None)
     names = [getattr(table, "name", None)] if columns is None else list(columns)
     return np.array(names, dtype=object) if all(isinstance(n, str) for n in names) else None
-
-
-def check_labels(y: Any, n_rows: int | None = None, *, name: str = "y") -> Array:
-    """Return y as a C-ordered uint8 array of 0 and 1, a column per label.
-
-    A one-dimensional y is one label. Never write to the result.
-    """
-    if y is None:
-        raise ValueError("This estimator requires y to be passed, but the target y is None.")
-    names = column_names(y)
-    if sp.issparse(y):
-        what = f"{name}, with a value for every row and label,"
-        size = np.prod(y.shape, dtype=float) * (y.dtype.itemsize + 3)
-        require_memory(size, what, "Use fewer rows or labels.")
-    try:
-        values = y.toarray() if sp.issparse(y) else np.asarray(y)
-    except ValueError as error:
-        raise ValueError(
-            f"The rows of {name} differ in length. It must hold a 0/1 column per label: "
-            "sklearn.preprocessing.MultiLabelBinarizer makes that from lists of labels."
-        ) from error
-    if values.ndim == 1:
-        values = values[:, None]
-    if values.ndim != 2 or values.size == 0:
-        raise ValueError(f"{name} must have shape (rows, labels); got {values.shape}.")
-    if n_rows is not None and len(values) != n_rows:
-        raise ValueError(
-            f"X and {name} have inconsistent numbers of samples: {n_rows} and {len(values)} rows."
-        )
-    if values.dtype.kind in "biuf":
-        relevant = values == 1
-        valid = relevant | (values == 0)
-    else:
-        valid = np.vectorize(_is_zero_or_one, otypes=[bool])(values)
-        relevant = np.where(valid, values.astype(object), 0) == 1
-    if not valid.all():
-        row, column = np.argwhere(~valid)[0]
-        found = values[row, column : column + 1].tolist()[0]
-        raise ValueError(
-            f"{name} must be binary, a 0/1 column per label, but column "
-            f"{column_label(names, column)} holds {'NaN' if str(found) == 'nan' else repr(found)} "
-            f"(row {row}). Only binary classification is supported for each label, not "
-            "multiclass or continuous targets."
-        )
-    return np.ascontiguousarray(relevant).view(np.uint8)
-
-
-def _is_zero_or_one(value: Any) -> bool:
-    return isinstance(value, int | float | np.number | np.bool_) and value in (0, 1)

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from skml_ext._compute.jit import by_layout, kernel, subroutine
+from skml_ext._compute.products import add_tile
 from skml_ext._compute.rows import Rows, SparseRows
 from skml_ext._compute.simd import (
     LANES,
@@ -62,29 +63,19 @@ def _add_product(
     in_eights = n_rows - n_rows % 8
     for lane in range(0, width, LANES):
         for row in range(0, in_eights, 8):
-            out = c + row * width + lane
-            s0, s1 = load(C, out), load(C, out + width)
-            s2, s3 = load(C, out + 2 * width), load(C, out + 3 * width)
-            s4, s5 = load(C, out + 4 * width), load(C, out + 5 * width)
-            s6, s7 = load(C, out + 6 * width), load(C, out + 7 * width)
-            for k in range(n_inner):
-                vector, at = load(B, b + k * width + lane), a + row * step + k * stride
-                s0 = fma(element(A, at), vector, s0)
-                s1 = fma(element(A, at + step), vector, s1)
-                s2 = fma(element(A, at + 2 * step), vector, s2)
-                s3 = fma(element(A, at + 3 * step), vector, s3)
-                s4 = fma(element(A, at + 4 * step), vector, s4)
-                s5 = fma(element(A, at + 5 * step), vector, s5)
-                s6 = fma(element(A, at + 6 * step), vector, s6)
-                s7 = fma(element(A, at + 7 * step), vector, s7)
-            store(C, out, s0)
-            store(C, out + width, s1)
-            store(C, out + 2 * width, s2)
-            store(C, out + 3 * width, s3)
-            store(C, out + 4 * width, s4)
-            store(C, out + 5 * width, s5)
-            store(C, out + 6 * width, s6)
-            store(C, out + 7 * width, s7)
+            out, at = c + row * width + lane, a + row * step
+            starts = (
+                at, at + step, at + 2 * step, at + 3 * step,
+                at + 4 * step, at + 5 * step, at + 6 * step, at + 7 * step,
+            )  # fmt: skip
+            sums = (
+                load(C, out), load(C, out + width), load(C, out + 2 * width),
+                load(C, out + 3 * width), load(C, out + 4 * width), load(C, out + 5 * width),
+                load(C, out + 6 * width), load(C, out + 7 * width),
+            )  # fmt: skip
+            totals = add_tile(A, starts, stride, B, b + lane, width, n_inner, sums)
+            for place in range(8):
+                store(C, out + place * width, totals[place])
         for row in range(in_eights, n_rows):
             total = load(C, c + row * width + lane)
             for k in range(n_inner):

@@ -73,4 +73,8 @@ def answer_of(member: Any, X: Matrix) -> tuple[Array, Array]:
     if isinstance(member, Constant):
         value = int(member.classes_[0])
         return np.full(X.shape[0], value), np.tile(np.arange(2) == value, (X.shape[0], 1)) * 1.0
+    if type(member) is NeuralClassifier:
+        # Reading its tags would take longer than its answer for a row.
+        confidences = member.predict_proba(X)
+        return confidences.argmax(axis=1), confidences
     return classes_and_confidences(member, X)
