@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 import pandas as pd
 
-from skml_ext.experiment.statistics import Ranking, count_wins, paired_tests, rank_methods
+from skml_ext.experiment.statistics import MethodRanking, count_wins, paired_tests, rank_methods
 from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.experiment.storing.record import RunRecord
 from skml_ext.metrics import METRICS, Metric, get_metric
@@ -181,7 +181,7 @@ class Analysis:
             self._tests[key] = paired_tests(runs, values, self.metrics[name], share)
         return self._tests[key].copy()
 
-    def ranking(self, metric: str | None = None) -> Ranking:
+    def ranking(self, metric: str | None = None) -> MethodRanking:
         """Rank the methods across data sets.
 
         Parameters
@@ -191,7 +191,7 @@ class Analysis:
 
         Returns
         -------
-        Ranking
+        MethodRanking
             The mean ranks, and a signed-rank test of each pair.
         """
         name = self.metric_name(metric)

@@ -166,7 +166,7 @@ def _signed_rank_p(signed_ranks: Array) -> float:
 
 
 @dataclass(frozen=True)
-class Ranking:
+class MethodRanking:
     """Methods ranked across data sets.
 
     Attributes
@@ -189,19 +189,19 @@ class Ranking:
     critical_difference: float | None = None
 
 
-def rank_methods(gains: pd.DataFrame) -> Ranking:
+def rank_methods(gains: pd.DataFrame) -> MethodRanking:
     """Rank the columns of `gains`, which has a row per data set and is higher for better."""
     gains = gains.round(12)
     mean_ranks = gains.rank(axis=1, ascending=False).mean().sort_values(kind="stable")
     pairs = list(combinations(mean_ranks.index, 2))
     if not pairs:
-        return Ranking(mean_ranks, len(gains), pd.DataFrame(columns=_COLUMNS))
+        return MethodRanking(mean_ranks, len(gains), pd.DataFrame(columns=_COLUMNS))
     leads = [(gains[a] - gains[b]).round(12).to_numpy() for a, b in pairs]
     ranks = [np.sign(d[d != 0]) * stats.rankdata(np.abs(d[d != 0])) for d in leads]
     means = [signed.sum() / len(gains) for signed in ranks]
     tests = _adjusted(pairs, means, np.array([_signed_rank_p(signed) for signed in ranks]))
     methods = gains.drop(columns=BASELINE, errors="ignore")
-    return Ranking(mean_ranks, len(gains), tests.drop(columns="level"), *_friedman(methods))
+    return MethodRanking(mean_ranks, len(gains), tests.drop(columns="level"), *_friedman(methods))
 
 
 def _friedman(gains: pd.DataFrame) -> tuple[float | None, float | None]:

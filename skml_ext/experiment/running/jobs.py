@@ -29,7 +29,7 @@ _ENCODING = threading.Lock()
 
 
 @dataclass(frozen=True)
-class Fold:
+class SharedRows:
     """One split of a problem. The methods share it, and so its rows are encoded once."""
 
     problem: Problem
@@ -58,7 +58,7 @@ class Job:
     key: str
     estimator: Any
     method: MethodRecord
-    fold: Fold
+    fold: SharedRows
     seed: int
     threaded: bool
     abridged: bool

@@ -16,8 +16,8 @@ from skml_ext._core.foreign import capabilities
 from skml_ext._core.types import Array
 from skml_ext.experiment.running.features import count_missing, encodes_for_itself, keys_of_rows
 from skml_ext.experiment.running.fingerprint import OWN_SOURCE, fingerprint
-from skml_ext.experiment.running.jobs import Fold, Job
-from skml_ext.experiment.running.problem import Problem, Split
+from skml_ext.experiment.running.jobs import Job, SharedRows
+from skml_ext.experiment.running.problem import NumberedSplit, Problem
 from skml_ext.experiment.running.seeding import derive_seed, has_fixed_seed, unfitted_copy
 from skml_ext.experiment.storing.outcome import KEPT_SCORES
 from skml_ext.experiment.storing.record import DatasetRecord, JobRecord, MethodRecord, RunRecord
@@ -49,7 +49,7 @@ def plan_jobs(tasks: Sequence[Task], record: RunRecord, *, reusable: bool) -> li
     software = fingerprint([record.versions, OWN_SOURCE, get_config()])
     problems = {task.problem.name: task.problem for task in tasks}
     record.datasets = [_describe(problem) for problem in problems.values()]
-    folds: dict[str, Fold] = {}
+    folds: dict[str, SharedRows] = {}
     jobs = []
     for task in tasks:
         problem, dataset = task.problem, record.dataset(task.problem.name)
@@ -60,7 +60,7 @@ def plan_jobs(tasks: Sequence[Task], record: RunRecord, *, reusable: bool) -> li
         for split in problem.splits:
             rows = _counted_rows(problem, split)
             data = fingerprint([dataset.checksum, *rows])
-            fold = folds.setdefault(data, Fold(replace(problem, splits=()), *rows))
+            fold = folds.setdefault(data, SharedRows(replace(problem, splits=()), *rows))
             seed = derive_seed(record.seed, split.repeat, split.fold)
             key = fingerprint([software, data, identity, seed, abridged])
             entry = JobRecord(problem.name, task.method, split.repeat, split.fold, seed, key)
@@ -110,7 +110,7 @@ def _handling(task: Task, dataset: DatasetRecord) -> MethodRecord:
     )
 
 
-def _counted_rows(problem: Problem, split: Split) -> tuple[Array, Array]:
+def _counted_rows(problem: Problem, split: NumberedSplit) -> tuple[Array, Array]:
     """The split without the rows that weigh nothing, which no method or encoder may see."""
     weights = problem.targets.row_weights
     train, test = (rows[weights[rows] > 0] for rows in (split.train, split.test))

@@ -23,7 +23,7 @@ from skml_ext.hierarchy._graph import LabelGraph
 
 
 @dataclass(frozen=True)
-class Split:
+class NumberedSplit:
     repeat: int
     fold: int
     train: Array
@@ -46,7 +46,7 @@ class Problem:
     is_raw: bool = False
     parents: Any = None
     X_test: Any = None
-    splits: tuple[Split, ...] = ()
+    splits: tuple[NumberedSplit, ...] = ()
     protocol: str = ""
 
     @classmethod
@@ -86,7 +86,7 @@ class Problem:
             self,
             X_test=X,
             targets=Targets.stack([self.targets, labels]),
-            splits=(Split(0, 0, np.arange(n_train), n_train + np.arange(n_test)),),
+            splits=(NumberedSplit(0, 0, np.arange(n_train), n_train + np.arange(n_test)),),
             protocol=f"{n_train:,} training and {n_test:,} test rows",
         )
         return joined._under(self.parents)
@@ -119,7 +119,7 @@ class Problem:
             fill_seeds(seeded, derive_seed(seed, repeat))
             with seeded_globals(derive_seed(seed, repeat)):
                 for fold, pair in enumerate(seeded.split(self.X, y, groups)):
-                    splits.append(Split(repeat, fold, *self._checked_rows(*pair)))
+                    splits.append(NumberedSplit(repeat, fold, *self._checked_rows(*pair)))
         if not splits:
             raise ValueError("cv gave no splits.")
         return replace(self, splits=tuple(splits), protocol=protocol)
