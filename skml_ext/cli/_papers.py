@@ -24,7 +24,7 @@ def reproduce(
     jobs: Jobs = -1,
     scheduler: Scheduler = None,
 ) -> None:
-    """Rerun the papers' tables, and print each measured figure beside the published one."""
+    """Rerun the papers' tables, and say which published figures come out, and why others do not."""
     from skml_ext.papers import reproduction
 
     with running(context, scheduler, out, jobs, seed) as options:

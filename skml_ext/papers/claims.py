@@ -2,19 +2,21 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from enum import StrEnum
 
 import numpy as np
 import pandas as pd
 
 from skml_ext._core.types import Array
 from skml_ext.experiment.analysis import Analysis
-from skml_ext.experiment.reporting.formats import Cell, Table
 from skml_ext.experiment.reporting.phrases import in_sentence, listed
 from skml_ext.experiment.statistics import count_wins
 from skml_ext.metrics import METRICS
 from skml_ext.papers import published
 
 WITHOUT_DISTANCE = "MaxLDBP (lambda=0)"
+# A claim is too close to call if moving measured figures by this much could turn it.
+MARGIN = 0.005
 _SPLITS = ("yeast", "human", "plant")
 _RIVALS = ("SBP", "ABP", "BPMLL", "BR", "CC", "ECC", "RAkEL")
 _COMPARABLE = 0.01
@@ -22,11 +24,21 @@ _SETTLED = 0.99
 _MOST_EXCEPTIONS = 4
 
 
+class Verdict(StrEnum):
+    HOLDS = "Holds"
+    TOO_CLOSE = "Too close to call"
+    FAILS = "Does not hold"
+    UNTESTED = "Not tested"
+
+    @classmethod
+    def of(cls, at_worst: bool, at_best: bool) -> "Verdict":
+        """From whether a claim holds with every doubt against it, and with every doubt for it."""
+        return cls.HOLDS if at_worst else cls.TOO_CLOSE if at_best else cls.FAILS
+
+
 @dataclass(frozen=True)
 class Finding:
-    """`holds` is None for a claim that could not be tested."""
-
-    holds: bool | None
+    verdict: Verdict
     evidence: str = ""
 
 
@@ -40,13 +52,11 @@ class Judgement:
 
     @property
     def verdict(self) -> str:
-        if self.measured.holds is None:
-            return "Not tested"
-        return ("Holds" if self.measured.holds else "Does not hold") + self.scope
+        return self.measured.verdict + self.scope
 
 
-# Takes figures by (data set, metric) and method, signed so that more is better.
-Check = Callable[[pd.DataFrame], Finding]
+# Takes figures by (data set, metric) and method, signed so that more is better, and a margin.
+Check = Callable[[pd.DataFrame, float], Finding]
 
 
 @dataclass(frozen=True)
@@ -69,10 +79,13 @@ def _leads(gains: pd.DataFrame, metrics: Sequence[str]) -> pd.Series:
     return rounded.iloc[:, 1:].rsub(rounded.iloc[:, 0], axis=0).stack().dropna().round(4)
 
 
-def _everywhere(wording: str, passes: Callable[[pd.Series], pd.Series], *metrics: str) -> Check:
-    def check(gains: pd.DataFrame) -> Finding:
+def _everywhere(wording: str, room: Callable[[pd.Series], pd.Series], *metrics: str) -> Check:
+    """`room` says by how much each lead passes."""
+
+    def check(gains: pd.DataFrame, margin: float) -> Finding:
         leads = _leads(gains, metrics)
-        misses = leads[~passes(leads)].sort_values(key=abs, ascending=False)
+        rooms = room(leads).round(5)
+        misses = leads[rooms <= 0].sort_values(key=abs, ascending=False)
         evidence = f"{wording} in {len(leads) - len(misses)} of {len(leads)} comparisons."
         if len(misses):
             named = [
@@ -81,7 +94,12 @@ def _everywhere(wording: str, passes: Callable[[pd.Series], pd.Series], *metrics
             ]
             rest = [f"and {len(misses) - len(named)} more"] * (len(misses) > len(named))
             evidence += f" Not against {'; '.join(named + rest)}."
-        return Finding(misses.empty, evidence)
+        else:
+            dataset, metric, rival = nearest = rooms.idxmin()
+            evidence += (
+                f" Nearest: {rival} on {_title(metric)} ({dataset}, {_gap(leads[nearest])})."
+            )
+        return Finding(Verdict.of(rooms.min() > margin, rooms.min() > -margin), evidence)
 
     return check
 
@@ -95,29 +113,32 @@ def _title(metric: str) -> str:
 
 
 def _ahead(*metrics: str) -> Check:
-    return _everywhere("Ahead", lambda leads: leads > 0, *metrics)
+    return _everywhere("Ahead", lambda leads: leads, *metrics)
 
 
-def _wins_most(gains: pd.DataFrame) -> Finding:
+def _wins_most(gains: pd.DataFrame, margin: float) -> Finding:
     counts = count_wins(gains, gains.columns[0])
     tallies = [f"{rival} {row.wins}–{row.losses}" for rival, row in counts.iterrows()]
-    return Finding(bool((counts.wins > counts.losses).all()), f"Wins–losses: {', '.join(tallies)}.")
+    leads = _leads(gains, ())
+    worst, best = (np.sign(leads + m).groupby(level=-1).sum().min() for m in (-margin, margin))
+    return Finding(Verdict.of(worst > 0, best > 0), f"Wins–losses: {', '.join(tallies)}.")
 
 
 def _distance_term_helps(results: Analysis, datasets: Sequence[str]) -> Finding:
     pair = ["MaxLDBP", WITHOUT_DISTANCE]
-    changes, gains, losses = [], 0, 0
+    changes, gains, within_reach, losses = [], 0, 0, 0
     for dataset in datasets:
         test = results.tests("average_precision", dataset, pair).iloc[0]
         sign = 1 if test.method == pair[0] else -1
         gains += test.clear and sign * test.difference > 0
-        losses += test.clear and sign * test.difference < 0
+        within_reach += sign * test.difference > -MARGIN
+        losses += test.clear and sign * test.difference < -MARGIN
         clarity = "clear" if test.clear else "no clear difference"
         changes.append(f"{sign * test.difference:+.4f} on {dataset} ({clarity})")
     return Finding(
-        bool(gains > len(datasets) / 2 and not losses),
+        Verdict.of(*(n > len(datasets) / 2 and not losses for n in (gains, within_reach))),
         f"Against lambda = 0, average precision changes by {listed(changes)}. "
-        "To hold, it must gain clearly on most data sets and lose clearly on none.",
+        "To hold, it must gain clearly on most data sets and lose on none.",
     )
 
 
@@ -136,8 +157,9 @@ def _converges_sooner(results: Analysis, datasets: Sequence[str]) -> Finding:
         for dataset in datasets
     }
     counts = [f"{' / '.join(f'{n:g}' for n in row)} on {name}" for name, row in epochs.items()]
+    is_sooner = all(row[0] < min(row[1:]) for row in epochs.values())
     return Finding(
-        all(row[0] < min(row[1:]) for row in epochs.values()),
+        Verdict.of(is_sooner, is_sooner),
         f"Median epochs to make {_SETTLED:.0%} of the fall in its own training error after the "
         f"first epoch, for {' / '.join(methods)}: {listed(counts)}. "
         "This says when each levels off, not how low.",
@@ -215,16 +237,14 @@ CLAIMS = (
         "In cross-validation, ML-FAM is comparable to BP-MLL.",
         ("yeast-cv10",),
         ("MLFAM", "BPMLL"),
-        _everywhere(
-            f"Within {_COMPARABLE}", lambda leads: leads.abs() <= _COMPARABLE, *_CV_METRICS
-        ),
+        _everywhere(f"Within {_COMPARABLE}", lambda leads: _COMPARABLE - leads.abs(), *_CV_METRICS),
     ),
     Claim(
         "mlfam",
         "In cross-validation, ML-FAM is worse than ML-kNN and DML-kNN.",
         ("yeast-cv10",),
         ("MLFAM", "MLkNN-8", "MLkNN-9", "DMLkNN-9"),
-        _everywhere("Behind", lambda leads: leads < 0, *_CV_METRICS),
+        _everywhere("Behind", lambda leads: -leads, *_CV_METRICS),
     ),
 )
 
@@ -240,16 +260,16 @@ def judge(results: Analysis) -> list[Judgement]:
         ran = [name for name in claim.datasets if set(claim.methods) <= finished.get(name, set())]
         own = figures[figures.paper == claim.paper]
         measured = Finding(
-            None, f"It needs results of its methods on {listed(claim.datasets, 'or')}."
+            Verdict.UNTESTED, f"It needs results of its methods on {listed(claim.datasets, 'or')}."
         )
-        as_published = Finding(None)
+        as_published = Finding(Verdict.UNTESTED)
         if claim.check:
             methods = list(claim.methods)
             as_published = claim.check(
-                published.gains(own, "published").loc[list(claim.datasets), methods]
+                published.gains(own, "published").loc[list(claim.datasets), methods], 0
             )
             if ran:
-                measured = claim.check(published.gains(own, "measured").loc[ran, methods])
+                measured = claim.check(published.gains(own, "measured").loc[ran, methods], MARGIN)
         elif claim.check_runs and ran:
             measured = claim.check_runs(results, ran)
         scope = f" on {listed(ran)}" if 0 < len(ran) < len(claim.datasets) else ""
@@ -261,12 +281,12 @@ def overall(judgements: Sequence[Judgement]) -> str:
     sentences = []
     for paper in dict.fromkeys(judgement.paper for judgement in judgements):
         own = [judgement for judgement in judgements if judgement.paper == paper]
-        findings = [judgement.measured.holds for judgement in own]
-        held, refuted, untested = (findings.count(kind) for kind in (True, False, None))
+        verdicts = [judgement.measured.verdict for judgement in own]
         wordings = (
-            (held, "holds", "hold"),
-            (refuted, "does not hold", "do not hold"),
-            (untested, "could not be tested", "could not be tested"),
+            (verdicts.count(Verdict.HOLDS), "holds", "hold"),
+            (verdicts.count(Verdict.TOO_CLOSE), "is too close to call", "are too close to call"),
+            (verdicts.count(Verdict.FAILS), "does not hold", "do not hold"),
+            (verdicts.count(Verdict.UNTESTED), "could not be tested", "could not be tested"),
         )
         parts = [f"{n} {one if n == 1 else many}" for n, one, many in wordings if n]
         partial = " (judged on part of its data)" * any(judgement.scope for judgement in own)
@@ -274,9 +294,3 @@ def overall(judgements: Sequence[Judgement]) -> str:
             f"Of the {published.PAPERS[paper]}'s {len(own)} claims{partial}, {listed(parts)}."
         )
     return " ".join(sentences)
-
-
-def claims_table(judgements: Sequence[Judgement]) -> Table:
-    """Claims and verdicts alone; the page adds the evidence."""
-    rows = [[Cell(judgement.claim), Cell(judgement.verdict)] for judgement in judgements]
-    return Table("The papers' claims", ["Claim", "Measured"], rows, prose=True)

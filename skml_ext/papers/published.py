@@ -8,6 +8,7 @@ import pandas as pd
 
 from skml_ext.experiment.analysis import Analysis
 from skml_ext.metrics import METRICS
+from skml_ext.papers import mulan
 
 PAPERS = {"maxldbp": "MaxLDBP paper", "mlfam": "ML-FAM paper"}
 CITATIONS = {
@@ -40,6 +41,13 @@ def figures_of(papers: Sequence[str]) -> pd.DataFrame:
     return figures[figures.paper.isin(papers)]
 
 
+def designs(papers: Sequence[str]) -> list[tuple[str, str, str]]:
+    """The (paper, data set, protocol) of each run: the papers' own, then those in MULAN's way."""
+    own = figures_of(papers)[["paper", "dataset", "protocol"]].drop_duplicates()
+    again = own[own.paper == "maxldbp"].assign(protocol=mulan.PROTOCOL)
+    return list(pd.concat([own, again]).itertuples(index=False, name=None))
+
+
 def tables_of(papers: Sequence[str]) -> Any:
     return figures_of(papers).groupby(["paper", "table"])
 
@@ -51,20 +59,46 @@ def over_seeds(results: Analysis) -> tuple[pd.DataFrame, pd.DataFrame]:
     scores = results.scores[~pd.MultiIndex.from_frame(results.scores[method]).isin(failed)]
     by_seed = scores.groupby([*method, "repeat", "metric"]).value.mean().unstack().groupby(method)
     index = pd.MultiIndex.from_tuples([(m.dataset, m.name) for m in results.record.methods])
-    return by_seed.mean().reindex(index), by_seed.std().reindex(index)
+    means, spreads = by_seed.mean().reindex(index), by_seed.std().reindex(index)
+    for dataset in results.datasets:
+        if dataset.endswith(mulan.PROTOCOL):
+            for name, runs in results.outcomes(dataset).items():
+                for metric, value in mulan.ranking_figures(runs).items():
+                    means.loc[(dataset, name), metric] = value
+                    spreads.loc[(dataset, name), metric] = float("nan")
+    return means, spreads
 
 
 def beside_measured(results: Analysis) -> pd.DataFrame:
+    """The published figures with ours: as described, and over C4.5 on MULAN's folds."""
     figures = figures_of(results.record.papers).reset_index(drop=True)
-    cells = pd.MultiIndex.from_frame(figures[["run_on", "method", "metric"]])
-    means, spreads = (t.stack().reindex(cells).to_numpy() for t in over_seeds(results))
-    return figures.drop(columns="run_on").assign(measured=means, measured_sd=spreads)
+    means, spreads = (table.stack() for table in over_seeds(results))
+    is_rerun, is_f1 = figures.paper == "maxldbp", figures.metric == "f1_micro"
+    rerun_on = [run_name(dataset, mulan.PROTOCOL) for dataset in figures.dataset]
+    other_f1 = ["example_f1"] * len(figures)
+
+    def look_up(values: pd.Series, runs: Any, metrics: Any) -> pd.Series:
+        cells = pd.MultiIndex.from_arrays([runs, figures.method, metrics])
+        return pd.Series(values.reindex(cells).to_numpy(), dtype=float)
+
+    return figures.drop(columns="run_on").assign(
+        measured=look_up(means, figures.run_on, figures.metric),
+        measured_sd=look_up(spreads, figures.run_on, figures.metric),
+        measured_example_f1=look_up(means, figures.run_on, other_f1).where(is_f1),
+        c45=look_up(means, rerun_on, figures.metric).where(is_rerun),
+        c45_example_f1=look_up(means, rerun_on, other_f1).where(is_f1),
+    )
+
+
+def signs(figures: pd.DataFrame) -> list[int]:
+    """1 for each figure of which more is better, and −1 for the rest."""
+    return [1 if m in METRICS and METRICS[m].greater_is_better else -1 for m in figures.metric]
 
 
 def gains(figures: pd.DataFrame, column: str) -> pd.DataFrame:
     """`column` by (data set, metric) and method, signed so that more is better."""
-    signs = [1 if m in METRICS and METRICS[m].greater_is_better else -1 for m in figures.metric]
     table = figures.assign(
-        gain=figures[column] * signs, run_on=list(map(run_name, figures.dataset, figures.protocol))
+        gain=figures[column] * signs(figures),
+        run_on=list(map(run_name, figures.dataset, figures.protocol)),
     ).pivot(index=["run_on", "metric"], columns="method", values="gain")
     return table[list(figures.method.unique())]

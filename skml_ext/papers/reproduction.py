@@ -1,6 +1,7 @@
 """`reproduce`: rerun the comparisons of the two papers."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 
 from skml_ext._core.types import Seed
 from skml_ext.experiment.methods import build
@@ -11,7 +12,7 @@ from skml_ext.experiment.running.plan import Task
 from skml_ext.experiment.running.problem import Problem
 from skml_ext.experiment.storing.record import RunRecord
 from skml_ext.experiment.storing.store import PathLike
-from skml_ext.papers import published
+from skml_ext.papers import mulan, published
 from skml_ext.papers.results import Reproduction
 from skml_ext.papers.settings import SETTINGS
 
@@ -30,6 +31,9 @@ def reproduce(
 ) -> Reproduction:
     """Measure every row of the papers' result tables.
 
+    The MaxLDBP paper's BR, CC, ECC and RAkEL run twice: over a network, as it describes them, and
+    over C4.5 on MULAN's folds.
+
     Yeast is bundled. Human and Plant are left out, with a remark in `Results.record.remarks`,
     unless they are in the data home or `download` is set.
 
@@ -37,17 +41,31 @@ def reproduce(
     ----------
     paper : {"maxldbp", "mlfam"}, optional
         Both by default.
-    data_home, download
-        As in `skml_ext.datasets.load_dataset`.
+    out : path, optional
+        Save the jobs and the report here. A rerun reuses finished jobs.
+    data_home : path, optional
+        The folder that holds the data sets, as in `skml_ext.datasets.load_dataset`.
+    download : bool, default=False
+        Fetch the data sets that it lacks.
     repeats : int, optional
         Seeds for every method that has randomness, in place of each one's own number.
-    out, n_jobs, random_state, verbose, command
-        As in `compare`, but on every core by default.
+    n_jobs : int, default=-1
+        Jobs to run at once; -1 is one per core.
+    random_state : int, RandomState or None, default=0
+        Seeds the methods and the ML-FAM paper's folds.
+    verbose : int, default=0
+        Show progress.
+    command : str, optional
+        What the report shows as the way to repeat the run.
 
     Returns
     -------
     Results
-        See its `published_vs_measured` and `to_html`.
+        See its `verdict`, `published_vs_measured` and `to_html`.
+
+    See Also
+    --------
+    compare : The same harness, for your own methods and data.
     """
     seed = check_options(
         repeats=1 if repeats is None else repeats, n_jobs=n_jobs, random_state=random_state
@@ -58,10 +76,9 @@ def reproduce(
     command = command or f"skml_ext.reproduce({paper!r}, repeats={repeats}, random_state={seed})"
     record = RunRecord("average_precision", seed, command, papers)
 
-    designs = published.figures_of(papers)[["paper", "dataset", "protocol"]].drop_duplicates()
     tasks: dict[tuple[str, str], Task] = {}
     absent = []
-    for source, dataset, protocol in designs.itertuples(index=False):
+    for source, dataset, protocol in published.designs(papers):
         name = published.run_name(dataset, protocol)
         try:
             once = _problem(dataset, protocol, seed, data_home, download)
@@ -74,7 +91,7 @@ def reproduce(
                 problem, setting.method, build(setting.estimator), setting.note, threaded=True
             )
     if absent:
-        record.remarks.append(_how_to_get(absent))
+        record.remarks.append(_how_to_get(dict.fromkeys(absent)))
     return run_tasks(Reproduction, list(tasks.values()), record, out, n_jobs, verbose)
 
 
@@ -89,7 +106,11 @@ def _problem(
 
     if protocol == "split":
         return load("train").tested_on(load("test"))
-    return load("undivided").cross_validated(int(protocol.removeprefix("cv")), seed)
+    whole = load("undivided")
+    if protocol != mulan.PROTOCOL:
+        return whole.cross_validated(int(protocol.removeprefix("cv")), seed)
+    folds = mulan.folds(mulan.file_order(dataset, len(whole.targets)))
+    return replace(whole.cross_validated(folds, seed), protocol="MULAN's 10 folds")
 
 
 def _how_to_get(datasets: Iterable[str]) -> str:
