@@ -18,7 +18,7 @@ from skml_ext._core.validation import dense
 _GAP_IN_WIDTHS = 3
 # Outliers are clipped this many widths beyond the rest, and so can still be told from it.
 _MARGIN = 0.25
-_SAMPLED_ROWS = 128
+_SAMPLED_ROWS = 64
 _VALUES_PER_SORT = 2**21
 _RECENT_ROWS = 64
 
@@ -93,9 +93,11 @@ def _ranges(X: Matrix, columns: ColumnSummary, trusted: Array | None = None) -> 
         suspects = _sparse_suspects(X, columns)
     else:
         suspects = _dense_suspects(X, whole)
-    part = sp.csc_matrix(X[:, suspects]) if len(suspects) else None
-    for place, column in enumerate(suspects if part is not None else ()):
-        values = part.data[part.indptr[place] : part.indptr[place + 1]]  # type: ignore[union-attr]
+    if not len(suspects):
+        return core, bounds
+    part = sp.csc_matrix(X[:, suspects])
+    for place, column in enumerate(suspects):
+        values = part.data[part.indptr[place] : part.indptr[place + 1]]
         inside = None if trusted is None else trusted[:, column]
         core[:, column], bounds[:, column] = _without_outliers(values, X.shape[0], inside)
     # A whole row of one sentinel also reaches columns that are otherwise constant.
@@ -124,18 +126,24 @@ def _sparse_suspects(X: Matrix, columns: ColumnSummary) -> Array:
 
 def _dense_suspects(X: Matrix, whole: Array) -> Array:
     """Columns with a wide gap in them: by a sample first, and then by all the rows."""
-    sample = np.sort(dense(X[:: 1 + X.shape[0] // _SAMPLED_ROWS]).T)
+    sample = _sorted_columns(X[:: 1 + X.shape[0] // _SAMPLED_ROWS])
     wide = 0.4 * (whole[1] - whole[0])
     tail = sample.shape[1] // 20
     inner = np.column_stack([whole[0], sample[:, tail : sample.shape[1] - tail], whole[1]])
     suspects = np.flatnonzero(np.diff(inner).max(axis=1) > wide)
+    if not len(suspects):
+        return suspects
     kept = []
     for block in np.array_split(suspects, 1 + len(suspects) * X.shape[0] // _VALUES_PER_SORT):
-        gaps = np.diff(np.sort(np.ascontiguousarray(dense(X[:, block]).T)))
+        gaps = np.diff(_sorted_columns(X[:, block]))
         widest = gaps.max(axis=1, initial=0)
         finest = np.where(gaps > 0, gaps, np.inf).min(axis=1, initial=np.inf)
         kept.append(block[(widest > wide[block]) & (widest > 2 * _GAP_IN_WIDTHS * finest)])
     return np.concatenate(kept)
+
+
+def _sorted_columns(X: Matrix) -> Array:
+    return np.sort(np.ascontiguousarray(dense(X).T))
 
 
 def _without_outliers(nonzeros: Array, n_rows: int, trusted: Array | None) -> tuple[Array, Array]:

@@ -8,6 +8,7 @@ from sklearn.utils import Tags
 
 from skml_ext._compute.jit import frozen, kernel
 from skml_ext._compute.scaling import ColumnSummary
+from skml_ext._compute.simd import element
 from skml_ext._core.memory import require_memory
 from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array, Matrix
@@ -61,8 +62,11 @@ class RankScaler(TransformerMixin, BaseEstimator):
             self.knots_.shape == self.ranks_.shape and len(self.knots_) == X.shape[1], "ranks"
         )
         require_memory(8 * X.shape[0] * X.shape[1], "The ranks of X", "Use fewer rows.")
-        ranks = np.empty(X.shape)
-        _interpolate(frozen(dense(X)), frozen(self.knots_), frozen(self.ranks_), ranks)
+        ranks, below = np.empty(X.shape), np.empty(X.shape[1], np.uint64)
+        tables = (
+            frozen(np.ascontiguousarray(part)) for part in (dense(X), self.knots_, self.ranks_)
+        )
+        _interpolate(*tables, below, ranks)
         return ranks
 
     def values_at(self, column: int, ranks: Array) -> Array:
@@ -76,17 +80,23 @@ class RankScaler(TransformerMixin, BaseEstimator):
 
 
 @kernel
-def _interpolate(X: Array, knots: Array, levels: Array, ranks: Array) -> None:
+def _interpolate(X: Array, knots: Array, levels: Array, places: Array, ranks: Array) -> None:
+    """A row's binary searches advance together, so that none waits on a mispredicted branch."""
     last = knots.shape[1] - 1
     for row in range(X.shape[0]):
         for column in range(X.shape[1]):
-            value, below, left = X[row, column], 0, last + 1
-            while left > 1:
-                half = left // 2
-                below += half * (knots[column, below + half] <= value)
-                left -= half
-            rank, low = levels[column, below], knots[column, below]
-            if below < last and value > low:
-                share = (value / 2 - low / 2) / (knots[column, below + 1] / 2 - low / 2)
-                rank += share * (levels[column, below + 1] - rank)
+            places[column] = column * (last + 1)
+        left = last + 1
+        while left > 1:
+            half = np.uint64(left // 2)
+            for column in range(X.shape[1]):
+                is_above = element(knots, places[column] + half) <= X[row, column]
+                places[column] += half * np.uint64(is_above)
+            left -= left // 2
+        for column in range(X.shape[1]):
+            value, below = X[row, column], np.int64(places[column])
+            rank, low = element(levels, below), element(knots, below)
+            if below < column * (last + 1) + last and value > low:
+                share = (value / 2 - low / 2) / (element(knots, below + 1) / 2 - low / 2)
+                rank += share * (element(levels, below + 1) - rank)
             ranks[row, column] = rank
