@@ -1,6 +1,6 @@
 """The recipe of `SoftVoting()`. benchmarks/tuning/vote.py chose it, on training rows.
 
-The data's shape says only which members can be afforded. Held-out rows say which of them stay.
+The data's size says only which members can be afforded. Held-out rows say which of them stay.
 """
 
 from typing import Any
@@ -15,7 +15,7 @@ from skml_ext.ensemble.members._kernel_ridge import KernelRidge
 from skml_ext.ensemble.members._trees import BoostedTrees
 from skml_ext.linear import LinearBR
 from skml_ext.linear._feature_map import Survey
-from skml_ext.preprocessing._scalings import scalings_worth_trying
+from skml_ext.neural import MaxLDBP
 from skml_ext.trees import LabelForest
 
 CAPABILITIES = Capabilities(
@@ -27,38 +27,44 @@ CAPABILITIES = Capabilities(
     thread_safe=True,
 )
 # How firmly the stack is held to an equal mix, in units of one cell's log loss.
-PULL = 10.0
+PULL = 3.0
 # A member stays if the held-out loss would grow by this share without it.
-LEAST_WORTH = 2e-4
-# A score below this share of its label's frequency tells no more than that does.
-_FLOOR = 0.05
+LEAST_WORTH = 5e-4
+# A forest's score below this share of the usual frequency tells no more than that does.
+FLOOR = 0.05
 
-_MOST_KERNEL_ROWS, _MOST_KERNEL_CELLS = 8192, 2**24
-_MOST_BOOSTED_CELLS = 2**24
+# The kernel matrix takes 128 MiB here, and time that grows with the cube of the rows.
+_MOST_KERNEL_ROWS = 2**13
+# These members work on every cell of y.
+_MOST_CELLS, _MOST_BOOSTED_LABELS = 2**24, 1024
+# On fewer rows the network takes as long as all the others, and seldom adds to them.
+_NETWORK_ROWS, _NETWORK_ROWS_PER_LABEL = 2000, 50
+# Trees on mostly-zero rows grow deep: each value costs this many times more.
+_TREES, _FOREST_WORK, _SPARSE_TREE_COST = (24, 100), 2**29, 20
 
 
 def candidates(X: Matrix, targets: Targets, n_jobs: int | None) -> dict[str, Any]:
-    """The members to try on an X with no missing values, slowest first."""
+    """The members to try on an X with no missing values. Those that use threads best come last."""
     survey, (n_rows, n_labels) = Survey(X), targets.shape
-    ranks = not survey.is_mostly_zero and "ranks" in scalings_worth_trying(X, survey.columns)
+    shared: dict[str, Any] = {"threshold": "method", "n_jobs": n_jobs}
     members: dict[str, Any] = {}
-    if n_rows <= 20000:
-        members["forest"] = LabelForest(100, threshold="method", n_jobs=n_jobs)
-    if n_rows * n_labels <= _MOST_BOOSTED_CELLS:
-        members["boosted_trees"] = BoostedTrees(n_jobs=n_jobs)
-    n_distinct = len(np.unique(row_keys(X)))
-    if n_distinct <= _MOST_KERNEL_ROWS and n_rows * n_labels <= _MOST_KERNEL_CELLS:
-        sharpness = 1.0 if survey.is_mostly_zero else 2.0
-        members["kernel"] = KernelRidge("none", sharpness=sharpness)
-        if ranks or survey.holds_counts or not survey.is_scaled_already:
-            scaling = "ranks" if ranks else "tfidf" if survey.holds_counts else "standard"
-            members[f"kernel_on_{scaling}"] = KernelRidge(scaling, sharpness=sharpness)
-    scaling = "ranks" if ranks else "auto"
-    members["linear"] = LinearBR(scaling=scaling, tol=0.02, threshold="method", n_jobs=n_jobs)
+    if n_rows * n_labels <= _MOST_CELLS or n_labels <= 16:
+        has_kernel = n_rows <= _MOST_KERNEL_ROWS or len(np.unique(row_keys(X))) <= _MOST_KERNEL_ROWS
+        if not has_kernel or n_rows >= max(_NETWORK_ROWS, _NETWORK_ROWS_PER_LABEL * n_labels):
+            members["maxldbp"] = MaxLDBP(32, **shared)
+        if has_kernel:
+            members["kernel_ridge"] = KernelRidge()
+        if n_labels <= _MOST_BOOSTED_LABELS:
+            members["boosted_trees"] = BoostedTrees(**shared)
+    scaling = "ranks" if survey.usual_scaling == "ranks" else "auto"
+    members["linear"] = LinearBR(scaling=scaling, tol=0.02, **shared)
+    tree_work = survey.columns.nonzeros.sum() * (_SPARSE_TREE_COST if survey.is_mostly_zero else 1)
+    if (n_trees := int(_FOREST_WORK // max(tree_work, n_rows, 1))) >= _TREES[0]:
+        members["forest"] = LabelForest(min(n_trees, _TREES[1]), **shared)
     return members
 
 
-def floors(members: dict[str, Any], targets: Targets) -> Array:
+def floors(members: dict[str, Any], targets: Targets, share: float = FLOOR) -> Array:
     """What is added to each member's scores before their logarithm: a forest's may be 0."""
-    usual = _FLOOR * max(targets.frequencies.mean(), 1e-6)
+    usual = share * max(targets.frequencies.mean(), 1e-6)
     return np.array([usual if isinstance(m, LabelForest) else 1e-12 for m in members.values()])

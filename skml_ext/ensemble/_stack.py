@@ -19,7 +19,7 @@ _MOST_CELLS = 60_000
 _MOST_STEPS = 30
 _LEAST_SLOPE = 0.05
 # The context's coefficients that leave the mix as it is.
-_UNCHANGED = np.array([1.0, 0, 0, 0, 0, 0])
+_UNCHANGED = np.array([1.0, 0, 0, 0, 0, 0, 0])
 
 
 class Cells(NamedTuple):
@@ -100,7 +100,8 @@ class Stack:
     offsets, rarities : ndarray of shape (labels,)
         What the mix starts from, and how far each label's log-odds lie below the usual.
     context : ndarray
-        The coefficients of the mix, the rarity, their product, the row's two summaries, and 1.
+        The coefficients of the mix, its probability, the rarity, mix times rarity, the row's
+        expected number of labels, its highest mix, and 1.
     """
 
     weights: Array
@@ -146,16 +147,20 @@ class Stack:
         plain = cls(weights, floors[kept], offsets, rarities, _UNCHANGED)
         table = plain._mixed(tests[place].outputs for place in kept)
         mixed = cells.of(table) + coef[-2] * (rarity - rarities[cells.labels])
-        summaries = (part[cells.rows, 0] for part in _row_summaries(table))
-        terms = np.array([mixed, rarity, mixed * rarity / 4, *summaries, features[-1]])
+        summaries = (part[cells.rows, 0] for part in _summaries(table)[1:])
+        own_terms = mixed, 4 * expit(mixed), rarity, mixed * rarity / 4
+        terms = np.array([*own_terms, *summaries, features[-1]])
         return replace(plain, context=regress(terms, cells, _UNCHANGED, pull).coef), kept
 
     def __call__(self, scores: Iterable[Array]) -> Array:
         """The log-odds of the vote."""
         mixed = self._mixed(scores)
-        slope, rarity, both, total, top, constant = self.context
-        totals, tops = _row_summaries(mixed)
-        mixed *= np.maximum(slope + both * self.rarities / 4, _LEAST_SLOPE)
+        slope, bend, rarity, both, total, top, constant = self.context
+        chances, totals, tops = _summaries(mixed)
+        # A higher vote never gives a lower score.
+        slopes = np.maximum(slope + both * self.rarities / 4, _LEAST_SLOPE)
+        mixed *= slopes
+        mixed += chances * (4 * np.maximum(bend, _LEAST_SLOPE - slopes)).astype(np.float32)
         mixed += rarity * self.rarities + constant
         mixed += total * totals + top * tops
         return mixed
@@ -179,8 +184,8 @@ def _smoothed(positives: Array, known: Array) -> Array:
     return np.log((positives + 0.5) / (known - positives + 0.5))
 
 
-def _row_summaries(mixed: Array) -> tuple[Array, Array]:
-    """The logarithm of the number of labels that each row expects, and its highest log-odds."""
-    odds = np.exp(np.clip(mixed, -30, 30, dtype=np.float32))
-    expected = (odds / (1 + odds)).sum(axis=1, keepdims=True)
-    return np.log(expected), mixed.max(axis=1, keepdims=True)
+def _summaries(mixed: Array) -> tuple[Array, Array, Array]:
+    """Each cell's probability, and for each row the log of their sum and its highest log-odds."""
+    chances = np.exp(np.clip(mixed, -30, 30, dtype=np.float32))
+    chances /= 1 + chances
+    return chances, np.log(chances.sum(axis=1, keepdims=True)), mixed.max(axis=1, keepdims=True)

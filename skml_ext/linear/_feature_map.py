@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._compute.bounds import robust_columns
-from skml_ext._compute.rows import SparseRows
+from skml_ext._compute.rows import SparseRows, as_matrix
 from skml_ext._compute.scaling import ColumnSummary, Scaler, range_scaler, summarise_columns
 from skml_ext._core.memory import require_memory
 from skml_ext._core.state import require_state, stored
@@ -18,6 +18,7 @@ from skml_ext.preprocessing._scalings import (
     has_unit_rows,
     is_mostly_zero,
     learn_scaling,
+    scalings_worth_trying,
 )
 
 SCALINGS = "tfidf", "standard", "ranks", "none"
@@ -45,6 +46,15 @@ class Survey:
         """Whether mostly-zero columns are all within ±1, as indicators and tf-idf are."""
         largest = max(-self.columns.low.min(), self.columns.high.max())
         return self.is_mostly_zero and 0.01 < largest <= 1
+
+    @cached_property
+    def usual_scaling(self) -> str:
+        """The one to try besides "none", or "none" itself."""
+        if self.is_scaled_already and not self.holds_counts:
+            return "none"
+        if "ranks" in scalings_worth_trying(self.X, self.columns):
+            return "ranks"
+        return "tfidf" if self.holds_counts else "standard"
 
 
 @stored("feature_map")
@@ -80,10 +90,6 @@ class FeatureMap:
         parts = self.scaler.low, self.scaler.high, self.scaler.origin, self.scaler.factor
         fits = self.scaler.sparse and all(part.shape == (width,) for part in parts)
         require_state(fits, "scaling")
-
-
-def as_matrix(rows: SparseRows, width: int) -> sp.csr_matrix:
-    return sp.csr_matrix((rows.values, rows.columns, rows.starts), (len(rows.starts) - 1, width))
 
 
 def _sparse_rows(scaler: Scaler, X: Matrix) -> SparseRows:

@@ -1,16 +1,13 @@
 """The vote's member for smooth functions of many features."""
 
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._compute.products import as_panels, multiply, multiply_sparse
-from skml_ext._compute.rows import SparseRows, frozen_rows
-from skml_ext._compute.simd import LANES, padded
-from skml_ext._core.holdout import HeldOut, gather, row_keys
+from skml_ext._compute.products import as_panels, multiply
+from skml_ext._core.holdout import HeldOut, Split, gather, row_keys
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import number, one_of
 from skml_ext._core.seeds import draw_seeds
@@ -20,73 +17,17 @@ from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier
+from skml_ext.ensemble.members._centres import Centres, SplitRows, full_columns
 from skml_ext.ensemble.members._cholesky import Cholesky
-from skml_ext.ensemble.members._relevance import explained_variance
-from skml_ext.linear._feature_map import SCALINGS, FeatureMap, Survey, as_matrix
+from skml_ext.linear._feature_map import SCALINGS, FeatureMap, Survey
 from skml_ext.linear._linear_br import split_sizes
-from skml_ext.preprocessing._tfidf import row_lengths
+from skml_ext.metrics import pr_auc_micro
 
-# A column this full is multiplied sooner with its zeros than without.
-_DENSE_FROM = 0.12
-# Added to squared distances, so that rounding near 0 cannot make the matrix indefinite.
-_BLUR = 1e-3
 _LEAST_RIDGE = 0.02
 # Outputs below 0 or above 1 still rank, so they are bent into that range over this width.
 _BEND = 0.02
-
-
-@stored("centres")
-@dataclass(frozen=True)
-class Centres:
-    """Training rows, and the kernel exp(−distance) from any row to each of them.
-
-    Rows are first multiplied by `factors`, and then brought to `length` unless that is 0.
-    """
-
-    rows: Any
-    factors: Array
-    length: float
-
-    def __call__(self, rows: Any, stop: int) -> Array:
-        """For `rows` that are weighted already, and the first `stop` centres."""
-        common, panels, rare, columns, norms = self._layout
-        which = np.arange(rows.shape[0])
-        products = multiply(rows[:, common].toarray(), which, panels[: padded(stop) // LANES])
-        exponents = products[:, :stop] * np.float32(-2)
-        if len(columns.values):
-            products = np.zeros((len(which), len(norms)), dtype=np.float32)
-            multiply_sparse(_as_rows(rows[:, rare]), columns, products)
-            exponents -= 2 * products[:, :stop]
-        exponents += norms[:stop]
-        exponents += _squared_lengths(rows)[:, None]
-        # Beyond 30, products with the kernel would turn subnormal and slow.
-        np.sqrt(np.clip(exponents + np.float32(_BLUR), _BLUR, 30**2, out=exponents), out=exponents)
-        return np.exp(np.negative(exponents, out=exponents), out=exponents)
-
-    @cached_property
-    def _layout(self) -> tuple[Array, Array, Array, SparseRows, Array]:
-        counts = np.bincount(self.rows.indices, minlength=self.rows.shape[1])
-        is_common = counts >= _DENSE_FROM * self.rows.shape[0]
-        common, rare = np.flatnonzero(is_common), np.flatnonzero(~is_common)
-        panels, columns = as_panels(self.rows[:, common].toarray().T), self.rows[:, rare].tocsc()
-        return common, panels, rare, _as_rows(columns), _squared_lengths(self.rows)
-
-
-def _as_rows(matrix: Any) -> SparseRows:
-    starts, columns = matrix.indptr.astype(np.uint64), matrix.indices.astype(np.uint32)
-    return frozen_rows(SparseRows(starts, columns, matrix.data))
-
-
-def _squared_lengths(rows: Any) -> Array:
-    return (row_lengths(rows.data.astype(np.float64), rows.indptr) ** 2).astype(np.float32)
-
-
-def _weighted(rows: Any, factors: Array, length: float) -> Any:
-    values = rows.data * factors[rows.indices]
-    if length:
-        lengths = np.maximum(row_lengths(values, rows.indptr), 1e-30)
-        values *= np.repeat(length / lengths, np.diff(rows.indptr))
-    return sp.csr_matrix((values.astype(np.float32), rows.indices, rows.indptr), rows.shape)
+# Scalings are compared on this many fitted and held-out rows.
+_TRIAL_ROWS, _TRIAL_HELD_OUT = 768, 300
 
 
 @stored("KernelRidge")
@@ -94,13 +35,13 @@ class KernelRidge(MultiLabelClassifier):
     """Ridge regression of all labels at once, under the kernel exp(−distance).
 
     Its cost grows with the cube of the distinct rows, and hardly with the labels. The kernel's
-    sharp peak and long tail suit most data at one width, so nothing is searched.
+    sharp peak and long tail suit most data at one width, so that is not searched.
 
     Parameters
     ----------
-    scaling : {"standard", "ranks", "tfidf", "none"}, default="standard"
-        As in `LinearBR`.
-    sharpness : float, default=2.0
+    scaling : {"auto", "standard", "ranks", "tfidf", "none"}, default="auto"
+        As in `LinearBR`. "auto" tries "none" and whichever other suits X.
+    sharpness : float, default=1.5
         The root mean squared distance between rows.
     ridge : float, default=0.15
         The penalty.
@@ -113,7 +54,7 @@ class KernelRidge(MultiLabelClassifier):
     """
 
     _rules = {
-        "scaling": one_of(*SCALINGS),
+        "scaling": one_of("auto", *SCALINGS),
         "sharpness": number(0.01, 10),
         "ridge": number(_LEAST_RIDGE),
         "focus": number(0, 2),
@@ -122,9 +63,9 @@ class KernelRidge(MultiLabelClassifier):
 
     def __init__(
         self,
-        scaling: str = "standard",
+        scaling: str = "auto",
         *,
-        sharpness: float = 2.0,
+        sharpness: float = 1.5,
         ridge: float = 0.15,
         focus: float = 0.35,
         threshold: float | str = "method",
@@ -139,59 +80,41 @@ class KernelRidge(MultiLabelClassifier):
 
     def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
         splits = self._splits(X, *draw_seeds(self.random_state, 1), **split_sizes(targets))
-        self.feature_map_, scaled = FeatureMap.learn(self.scaling, Survey(X), targets.weights)
-        rows, keys, outputs = as_matrix(scaled, X.shape[1]), row_keys(X), []
-        everyone = np.arange(len(targets))
-        for fit, held in splits or [(everyone, everyone[:0])]:
-            # With the other rows last, one factor serves for the split and for all the rows.
-            others = np.setdiff1d(everyone, fit)
-            groups = np.empty(len(targets), dtype=np.intp)
-            groups[fit] = np.unique(keys[fit], return_inverse=True)[1]
-            n_fit = groups[fit].max() + 1
-            groups[others] = n_fit + np.unique(keys[others], return_inverse=True)[1]
-            self.centres_ = self._centres(rows, targets, fit, groups)
-            means, known, weights = _merged(targets, groups)
-            factor = self._factor(weights, n_fit)
-            if len(held):
-                prior = targets.take(fit).frequencies
-                predicted = factor.extend(_residuals(factor, means[:n_fit], known, prior))
-                outputs.append(_log_odds(predicted[groups[held] - n_fit] + prior))
-        self.intercept_ = targets.frequencies
-        self.coef_ = factor.solve(_residuals(factor, means, known, self.intercept_))
+        survey, keys, everyone = Survey(X), row_keys(X), np.arange(len(targets))
+        names = [self.scaling] if self.scaling != "auto" else [survey.usual_scaling, "none"]
+        views = [_View(name, survey, targets, keys) for name in dict.fromkeys(names)]
+        view = max(views, key=lambda v: self._quality(v, splits)) if views[1:] else views[0]
+        self.scaling_, self.feature_map_, self.is_full_ = view.name, view.mapping, view.is_full
+        outputs = []
+        for fit, held in splits[:-1]:
+            outputs.append(_Regression(self, view, fit, held).predict(len(held)))
+        # With the other rows last, one factor serves for the last split and for all the rows.
+        fit, held = splits[-1] if splits else (everyone, everyone[:0])
+        others = np.append(held, np.setdiff1d(everyone, np.append(fit, held)))
+        regression = _Regression(self, view, fit, others)
+        outputs += [regression.predict(len(held))] if splits else []
+        self.centres_, self.intercept_ = regression.centres, targets.frequencies
+        self.coef_ = regression.coefficients()
         return gather(outputs, targets, splits)
 
-    def _centres(self, rows: Any, targets: Targets, fit: Array, groups: Array) -> Centres:
-        relevance = explained_variance(rows, targets, fit, 1)
-        factors = (relevance / (relevance.max() or 1) + 1e-6) ** self.focus
-        distinct, length = rows[np.unique(groups, return_index=True)[1]], self.scaling == "tfidf"
-        weighted = _weighted(distinct, factors, length)
-        shares = np.full(weighted.shape[0], 1 / weighted.shape[0])
-        variance = shares @ _squared_lengths(weighted) - np.square(shares @ weighted).sum()
-        scale = self.sharpness / np.sqrt(2 * max(variance, 1e-9))
-        if length:
-            # Rounding is relative to the rows' length, which is not their spread.
-            scale = min(scale, 2 * self.sharpness)
-        return Centres(weighted * np.float32(scale), factors * scale, length * scale)
-
-    def _factor(self, weights: Array, n_fit: int) -> Cholesky:
-        count = len(weights)
-        require_memory(2 * count**2, f"A kernel matrix of {count:,} rows", "Use fewer rows.")
-        ridges = np.clip(self.ridge / weights, _LEAST_RIDGE, 1e9)
-
-        def lower_rows(start: int, stop: int) -> Array:
-            values = self.centres_(self.centres_.rows[start:stop], stop)
-            values[np.arange(stop - start), np.arange(start, stop)] += ridges[start:stop]
-            return values
-
-        return Cholesky(lower_rows, [n_fit, count])
+    def _quality(self, view: "_View", splits: list[Split]) -> float:
+        trials: list[Split] = []
+        for fit, held in splits:
+            if sum(len(rows) for _, rows in trials) < _TRIAL_HELD_OUT:
+                trials.append((fit[:_TRIAL_ROWS], held[: 2 * _TRIAL_HELD_OUT]))
+        outputs = [_Regression(self, view, fit, held).predict(len(held)) for fit, held in trials]
+        test = gather(outputs, view.targets, trials)
+        if test is None or not test.targets.positive_counts.any():
+            return 0
+        return pr_auc_micro(test.targets, test.outputs)
 
     @cached_property
     def _panels_(self) -> Array:
         return as_panels(self.coef_)
 
     def _margins(self, X: Matrix) -> Array:
-        rows, centres = as_matrix(self.feature_map_(X), X.shape[1]), self.centres_
-        values = centres(_weighted(rows, centres.factors, centres.length), len(self.coef_))
+        rows, centres = SplitRows.of(self.feature_map_(X), self.is_full_), self.centres_
+        values = centres(rows.weighted(centres.factors, centres.length), len(self.coef_))
         sums = multiply(values, np.arange(len(values)), self._panels_)
         return _log_odds(sums[:, : self.n_labels_] + self.intercept_)
 
@@ -204,11 +127,68 @@ class KernelRidge(MultiLabelClassifier):
     @classmethod
     def _from_state(cls, state: dict[str, Any]) -> Self:
         if "centres_" in state:
-            rows, width = state["centres_"].rows, state["n_features_in_"]
-            state["feature_map_"].check(width)
-            require_state(rows.shape == (len(state["coef_"]), width), "set of centres")
-            rows.check_format()
+            require_state(state["is_full_"].shape == (state["n_features_in_"],), "set of columns")
+            state["feature_map_"].check(state["n_features_in_"])
+            state["centres_"].check(len(state["coef_"]), state["is_full_"])
         return with_attributes(cls, state)
+
+
+class _View:
+    """The training data under one scaling. Equal rows have equal `keys`."""
+
+    def __init__(self, name: str, survey: Survey, targets: Targets, keys: Array) -> None:
+        self.name, self.targets, self.keys = name, targets, keys
+        self.mapping, rows = FeatureMap.learn(name, survey, targets.weights)
+        self.is_full = full_columns(rows, survey.X.shape[1])
+        self.rows = SplitRows.of(rows, self.is_full)
+
+
+class _Regression:
+    """The factored kernel matrix of the distinct rows of `fit`, and then of `others`."""
+
+    def __init__(self, owner: KernelRidge, view: _View, fit: Array, others: Array) -> None:
+        first, second = (np.unique(view.keys[r], return_inverse=True)[1] for r in (fit, others))
+        self._n_fit, self._places = first.max() + 1, second
+        rows, groups = np.append(fit, others), np.append(first, self._n_fit + second)
+        self._fit_targets, self._targets = view.targets.take(fit), view.targets.take(rows)
+        self._means, self._known, weights = _merged(self._targets, groups)
+        count = len(weights)
+        require_memory(2 * count**2, f"A kernel matrix of {count:,} rows", "Use fewer rows.")
+        worth = view.rows.take(fit).relevance(self._fit_targets)
+        factors = (worth / (worth.max() or 1) + 1e-6) ** owner.focus
+        distinct = view.rows.take(rows[np.unique(groups, return_index=True)[1]])
+        self.centres = _spread_out(distinct, factors, view.name == "tfidf", owner.sharpness)
+        self._ridges = np.clip(owner.ridge / weights, _LEAST_RIDGE, 1e9)
+        self._factor = Cholesky(self._lower_rows, [self._n_fit, count])
+
+    def _lower_rows(self, start: int, stop: int) -> Array:
+        values = self.centres(self.centres.rows.take(slice(start, stop)), stop)
+        values[np.arange(stop - start), np.arange(start, stop)] += self._ridges[start:stop]
+        return values
+
+    def predict(self, count: int) -> Array:
+        """Log-odds for the first `count` of the other rows, from the rows of `fit` alone."""
+        prior = self._fit_targets.frequencies
+        predicted = self._factor.extend(self._residuals(self._n_fit, prior))
+        return _log_odds(predicted[self._places[:count]] + prior)
+
+    def coefficients(self) -> Array:
+        """Those of all the rows."""
+        return self._factor.solve(self._residuals(len(self._means), self._targets.frequencies))
+
+    def _residuals(self, count: int, prior: Array) -> Array:
+        residuals = (self._means[:count] - prior).astype(np.float32)
+        if self._known is None:
+            return residuals
+        return self._factor.filled(residuals, ~self._known[:count])
+
+
+def _spread_out(rows: SplitRows, factors: Array, same_length: bool, distance: float) -> Centres:
+    """Weigh the columns, and scale the rows to a root mean squared `distance` from each other."""
+    scale = distance / np.sqrt(2 * max(rows.weighted(factors, same_length).variance(), 1e-9))
+    # Rounding follows the rows' length, which may be far above their spread if none is centred.
+    length = min(scale, 2 * distance) if same_length else 0.0
+    return Centres(rows.weighted(factors * scale, length), factors * scale, float(length))
 
 
 def _merged(targets: Targets, groups: Array) -> tuple[Array, Array | None, Array]:
@@ -220,11 +200,6 @@ def _merged(targets: Targets, groups: Array) -> tuple[Array, Array | None, Array
         return sums / totals[:, None], None, totals
     counts = adding @ targets.known
     return sums / np.where(counts > 0, counts, 1), counts > 0, totals
-
-
-def _residuals(factor: Cholesky, means: Array, known: Array | None, prior: Array) -> Array:
-    residuals = (means - prior).astype(np.float32)
-    return residuals if known is None else factor.filled(residuals, ~known[: len(means)])
 
 
 def _log_odds(outputs: Array) -> Array:

@@ -25,7 +25,7 @@ from skml_ext._core.types import Array
 
 DEPTH = 3
 LEAVES = 2**DEPTH
-MOST_BINS = 32
+MOST_BINS, _VALUES_PER_BIN = 32, 8
 # A row's state is three vectors, and a histogram's cell two.
 STATE, _CURVATURE, _NODE = 3 * LANES, LANES, 2 * LANES
 PAIR = 2 * LANES
@@ -182,6 +182,27 @@ def _bin_of(value: float, edges: Array, column: int) -> int:
     for half in (16, 8, 4, 2, 1):
         below += half * (value > edges[column, below + half - 1])
     return below
+
+
+@kernel
+def bin_column(values: Array, ranked: Array, edges: Array, bins: Array) -> tuple[int, int]:
+    """Fill a row of `edges` and the values' `bins`. Return the bin of 0, and the number of bins.
+
+    `ranked` is the values in order, with one 0 if the column has any. The edges lie at its
+    quantiles, on both sides of that 0, and above −inf, which stands for the missing values.
+    """
+    most, n_gaps = min(MOST_BINS - 4, 4 + len(values) // _VALUES_PER_BIN), 0
+    for place in range(1, len(ranked)):
+        n_gaps += ranked[place] > ranked[place - 1]
+    quota, last, count = len(ranked) / most if n_gaps > most else 0.0, 0, 0
+    for place in range(1, len(ranked)):
+        low, high = ranked[place - 1], ranked[place]
+        if low < high and (place - last >= quota or low == 0 or high == 0 or low == -np.inf):
+            edges[0, count] = low / 2 + high / 2
+            last, count = place, count + 1
+    for place in range(len(values)):
+        bins[place] = _bin_of(values[place], edges, 0)
+    return _bin_of(0.0, edges, 0), count + 1
 
 
 @kernel

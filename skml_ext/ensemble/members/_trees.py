@@ -8,7 +8,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._compute.jit import frozen
-from skml_ext._compute.rows import compress
+from skml_ext._compute.rows import SparseRows, compress
 from skml_ext._compute.simd import LANES, aligned_zeros, padded
 from skml_ext._core.holdout import HeldOut, Split, gather
 from skml_ext._core.params import integer, number
@@ -22,10 +22,10 @@ from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.ensemble._stack import frequency_log_odds
 from skml_ext.ensemble.members import _tree_kernels as kernels
-from skml_ext.ensemble.members._relevance import explained_variance
 from skml_ext.ensemble.members._tree_kernels import LEAVES, MOST_BINS, BinnedColumns
 from skml_ext.linear._linear_br import split_sizes
 from skml_ext.linear._solver import label_panels, signed_costs
+from skml_ext.preprocessing._relevance import relevance
 
 _MOST_COLUMNS = 512
 # A round looks at this share of the columns, within these bounds.
@@ -33,7 +33,6 @@ _SAMPLED_SHARE, _SAMPLED_COLUMNS = 0.3, (8, 96)
 _ROUNDS_PER_STEP = 10
 # A step must lower the held-out loss by this share, within two tries.
 _LEAST_GAIN = 1e-3
-_VALUES_PER_BIN = 8
 
 
 @stored("BoostedTrees")
@@ -87,6 +86,8 @@ class BoostedTrees(MultiLabelClassifier):
         self.n_jobs = n_jobs
 
     def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        # Labels of like frequency want a like number of rounds.
+        order = np.argsort(-targets.positive_counts, kind="stable")
         panels = label_panels(self.n_labels_)
         split_seed, *seeds = draw_seeds(self.random_state, len(panels) + 1)
         splits = self._splits(X, split_seed, **split_sizes(targets))
@@ -95,12 +96,12 @@ class BoostedTrees(MultiLabelClassifier):
 
         def fit_panel(job: tuple[slice, int]) -> tuple[Any, ...]:
             labels, seed = job
-            start = partial(_Booster, self, table, targets.select(labels), seed)
+            start = partial(_Booster, self, table, targets.select(order[labels]), seed)
             n_steps, held_out = self._rehearse([start(fit) for fit, _ in splits], splits)
             booster = start(np.arange(len(targets)))
             trees = np.concatenate([booster.step() for _ in range(n_steps)])
             progress.update(labels.stop)
-            return held_out, *booster.by_label(trees, labels)
+            return held_out, *booster.by_label(trees, order[labels])
 
         jobs = list(zip(panels, seeds, strict=True))
         held_out, *parts = zip(*map_in_threads(fit_panel, jobs, self.n_jobs), strict=True)
@@ -108,7 +109,8 @@ class BoostedTrees(MultiLabelClassifier):
         self.columns_, places = np.unique(columns, return_inverse=True)
         self.places_ = places.reshape(columns.shape).astype(np.int32)
         self.edges_ = np.array([table.binned(column).edges for column in self.columns_])
-        return gather([np.hstack(parts) for parts in zip(*held_out, strict=True)], targets, splits)
+        outputs = [np.hstack(parts)[:, np.argsort(order)] for parts in zip(*held_out, strict=True)]
+        return gather(outputs, targets, splits)
 
     def _rehearse(self, boosters: list["_Booster"], splits: Sequence[Split]) -> tuple[int, Any]:
         """The best number of steps, and each split's held-out margins there."""
@@ -168,10 +170,25 @@ class _Table:
 
     def __init__(self, X: Matrix) -> None:
         self.columns = sp.csc_matrix(X)
+        self._starts, self._rows = (
+            self.columns.indptr.tolist(),
+            self.columns.indices.astype(np.uint32),
+        )
+        # A missing value lies below all others.
+        self._values = np.fmax(self.columns.data, -np.inf)
         self._binned: dict[int, _Column] = {}
 
+    def most_telling(self, targets: Targets, rows: Array) -> Array:
+        """The columns to search: all that are not empty, or those that say most about `rows`."""
+        used = np.flatnonzero(np.diff(self.columns.indptr)) if self.columns.nnz else np.arange(1)
+        if len(used) <= _MOST_COLUMNS:
+            return used
+        X = self._damped[rows]
+        worth = relevance(SparseRows(X.indptr, X.indices, X.data), X.shape[1], targets.take(rows))
+        return np.sort(used[np.argsort(-worth[used], kind="stable")[:_MOST_COLUMNS]])
+
     @cached_property
-    def compressed(self) -> Any:
+    def _damped(self) -> Any:
         """X by row, with no value that could swamp a correlation."""
         X = self.columns.tocsr()
         X.data = np.arcsinh(np.nan_to_num(X.data))
@@ -179,36 +196,15 @@ class _Table:
 
     def binned(self, column: int) -> _Column:
         if column not in self._binned:
-            entries = slice(*self.columns.indptr[column : column + 2])
-            # A missing value lies below all others.
-            values = np.fmax(self.columns.data[entries], -np.inf)
-            edges = _edges(values, has_zeros=len(values) < self.columns.shape[0])
-            self._binned[column] = _Column(
-                self.columns.indices[entries].astype(np.uint32),
-                np.searchsorted(edges, values).astype(np.uint8),
-                int(np.searchsorted(edges, 0)),
-                len(edges) + 1,
-                np.concatenate([edges, np.full(MOST_BINS - 1 - len(edges), np.inf)]),
-            )
+            entries = slice(self._starts[column], self._starts[column + 1])
+            values = self._values[entries]
+            ranked = np.zeros(min(len(values) + 1, self.columns.shape[0]))
+            ranked[: len(values)] = values
+            ranked.sort()
+            edges, bins = np.full((1, MOST_BINS - 1), np.inf), np.empty(len(values), np.uint8)
+            counts = kernels.bin_column(values, ranked, edges, bins)
+            self._binned[column] = _Column(self._rows[entries], bins, *counts, edges[0])
         return self._binned[column]
-
-
-def _edges(nonzeros: Array, *, has_zeros: bool) -> Array:
-    """Cuts at quantiles of the non-zeros, on both sides of 0, and above the missing values."""
-    ranked = np.sort(nonzeros)
-    every = np.insert(ranked, np.searchsorted(ranked, 0), 0) if has_zeros else ranked
-    distinct = every[np.append(True, every[1:] > every[:-1])]
-    lower = np.arange(len(distinct) - 1)
-    if len(distinct) > (n_cuts := min(MOST_BINS - 4, 4 + len(ranked) // _VALUES_PER_BIN)):
-        quantiles = ranked[np.arange(1, n_cuts + 1) * len(ranked) // (n_cuts + 1)]
-        zero = np.searchsorted(distinct, 0)
-        wanted = (
-            np.searchsorted(distinct, quantiles),
-            [zero - 1, zero],
-            lower[:1][ranked[:1] == -np.inf],
-        )
-        lower = np.intersect1d(lower, np.concatenate(wanted))
-    return distinct[lower] / 2 + distinct[lower + 1] / 2
 
 
 class _Booster:
@@ -223,10 +219,7 @@ class _Booster:
         self._costs[rows] = self._all_costs[rows]
         self.margins = aligned_zeros(len(targets), LANES)
         self.margins[:, : self.n_labels] = frequency_log_odds(targets.take(rows))
-        self._used = np.flatnonzero(np.diff(table.columns.indptr)) if table.columns.nnz else [0]
-        if len(self._used) > _MOST_COLUMNS:
-            relevance = explained_variance(table.compressed, targets, rows, 0.5)
-            self._used = np.sort(np.argsort(-relevance, kind="stable")[:_MOST_COLUMNS])
+        self._used = table.most_telling(targets, rows)
         *entries, zero_bins, n_bins, _ = zip(*map(table.binned, self._used), strict=True)
         lengths, (owners, bins) = list(map(len, entries[0])), map(np.concatenate, entries)
         every = np.repeat(np.uint8(zero_bins), len(targets)).reshape(len(lengths), -1)
@@ -254,9 +247,9 @@ class _Booster:
         errors = np.minimum(-np.sign(costs) * self.margins[rows], 60)
         return float((abs(costs) * np.log1p(np.exp(errors))).sum(dtype=np.float64))
 
-    def by_label(self, trees: Array, labels: slice) -> tuple[Array, Array, Array]:
+    def by_label(self, trees: Array, labels: Array) -> tuple[Array, Array, Array]:
         """Each tree's label, its nodes' columns in X, and its cuts followed by its leaves."""
         trees = trees[..., : self.n_labels].transpose(0, 3, 1, 2).reshape(-1, 3, LEAVES)
-        owners = labels.start + np.arange(len(trees)) % self.n_labels
+        owners = np.resize(labels, len(trees))
         columns = np.take(self._used, trees[:, 0].astype(np.intp))
         return owners, columns, trees[:, 1:].reshape(len(trees), -1)
