@@ -52,9 +52,9 @@ TEXT = {
     "_MOST_TERMS.fragments": [8000],
 }
 KINDS = {
-    "_WEIGHTS.short text": [0.4, 0.9],
-    "_WEIGHTS.list": [0.4, 0.9],
-    "_WEIGHTS.category": [0.3, 0.8],
+    "_WEIGHTS.short text": [0.25, 0.9],
+    "_WEIGHTS.list": [0.4, 0.6],
+    "_WEIGHTS.category": [0.25, 0.8],
     "_WEIGHTS.number": [0.3, 0.8],
     "_WEIGHTS.level": [0.0, 0.7],
     "_WEIGHTS.calendar": [0.01, 0.25],

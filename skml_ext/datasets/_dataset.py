@@ -54,6 +54,6 @@ class Dataset(_Fields):
         dataset.missing_by_column = missing_by_column
         return dataset
 
-    def _replace(self, **changes: Any) -> Self:  # type: ignore[override]
-        outdated = {"missing_by_column": None} if "X" in changes else {}
+    def _replace(self, **changes: Any) -> Self:
+        outdated: dict[str, Any] = {"missing_by_column": None} if "X" in changes else {}
         return type(self)(**self._asdict() | vars(self) | outdated | changes)

@@ -127,7 +127,7 @@ def decode_tables(parts: Sequence[Contents], options: ReadOptions) -> list[Table
     if any(part.errors for part in parts):
         return [Table(part, None, names) for part in parts]
     if first.parents:
-        parents = {name: [] for name in names} | (parts[-1].parents or {}) | first.parents
+        parents = {name: list[str]() for name in names} | (parts[-1].parents or {}) | first.parents
         parts = [replace(part, parents=parents) for part in parts]
     return [
         Table(part, as_label_matrix(y, options.sparse_labels), list(names))

@@ -9,6 +9,7 @@ from itertools import islice
 
 import numpy as np
 
+from skml_ext._core.types import Array
 from skml_ext.datasets._contents import MOST_ERRORS, VALUES_IN_A_PART, Contents, by_role
 from skml_ext.datasets._files import check_size, file_error, open_text, require_room, warn_about
 from skml_ext.datasets._selection import Request, Roles
@@ -159,7 +160,7 @@ class _Sheet:
                 return survey, kept, last
             self._as_text = texts
 
-    def _leave_out_unnamed(self, is_filled: Sequence[bool]) -> None:
+    def _leave_out_unnamed(self, is_filled: Array) -> None:
         """pandas and R write row names in a first column without a name. Any other is a mistake."""
         path, line = self._request.path, self._header_line
         for position, name in enumerate(self._names):
@@ -170,8 +171,8 @@ class _Sheet:
                     path, "left out the first column: it has no name, like a row index.", line
                 )
 
-    def _is_row(self, block: Block, last: int) -> np.ndarray:
-        is_row = ~np.isnan(block.cells).all(axis=1)
+    def _is_row(self, block: Block, last: int) -> Array:
+        is_row = np.any(~np.isnan(block.cells), axis=1)
         if not is_row.all() and not self._roles.labels and self._roles.id is None:
             # Only its place ties a prediction to its row, so a row without values stays.
             is_lone = len(self._names) == 1

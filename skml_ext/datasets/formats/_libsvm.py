@@ -46,7 +46,7 @@ def read_libsvm(request: Request) -> Iterator[Contents]:
     check_size(request.path, b":", whole=request.chunk_rows is None)
     file = _File(request)
     # Which columns and labels there are depends on every row.
-    kept, n_rows, first, width, labels = [], 0, 1, 0, set()
+    kept, n_rows, first, width, labels = [], 0, 1, 0, set[float]()
     for block in file.blocks():
         n_rows += len(block.lines)
         first, width = block.X.indices.min(initial=first), max(width, block.X.shape[1])

@@ -49,7 +49,7 @@ def _parts(request: Request, arrow: Any, file: Any) -> Iterator[Any]:
 
 def _flat(arrow: Any, table: Any, whole: list[str]) -> Any:
     """A struct gives columns like size.width, unless it is one of `whole`."""
-    columns = {}
+    columns: dict[str, Any] = {}
     for name in table.column_names:
         part = table.select([name])
         if arrow.types.is_struct(part.schema.types[0]) and name not in whole:

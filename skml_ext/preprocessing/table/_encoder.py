@@ -26,7 +26,7 @@ from skml_ext.preprocessing.table._text import Terms
 # The length of a column's part of a row, in a table that has text or lists.
 # benchmarks/tuning/table_encoder.py chose these.
 _WEIGHTS = {
-    "text": 1.0, "short text": 0.6, "list": 0.6, "category": 0.5, "number": 0.5, "level": 0.4,
+    "text": 1.0, "short text": 0.5, "list": 0.9, "category": 0.4, "number": 0.5, "level": 0.4,
     "calendar": 0.1,
 }  # fmt: skip
 # More columns of one kind than this share the weight of so many.
@@ -143,8 +143,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         fitted._learn(table, _problems_of(X))
         if has_names:
             fitted.feature_names_in_ = np.array(table.names, dtype=object)
-        vars(self).pop("feature_names_in_", None)
-        vars(self).update(vars(fitted))
+        self.__dict__.pop("feature_names_in_", None)
+        self.__dict__.update(vars(fitted))
         return self
 
     def _learn(self, table: Columns, problems: Problems) -> None:
@@ -286,7 +286,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         yield weighed(self._levels.scale(numbers), "number") if self._levels else numbers
         yield from marks
         for column in table.columns:
-            encoding, kind = self._encodings.get(column.name), self.kinds_[column.name]
+            encoding: Any = self._encodings.get(column.name)
+            kind = self.kinds_[column.name]
             if kind == "text":
                 texts, codes = _texts(table, column)
                 yield weighed(encoding.encode([*texts, ""]), f"text:{column.name}")[codes]

@@ -172,7 +172,7 @@ Measure = Amounts | Vectors | Dates
 def _warn_of_odd_cells(
     column: Column, values: Values, parsed: Array, wanted: str, problems: Problems
 ) -> None:
-    unread = np.flatnonzero(np.isnan(parsed) & (values.counts > 0))
+    unread = np.flatnonzero(np.isnan(parsed) & (values.counts > 0)).tolist()
     if odd := [i for i in unread if not is_no_number(str(values.distinct[i]))]:
         n_odd, words = values.counts[odd].sum(), [values.distinct[i] for i in odd]
         cells = "1 cell that is" if n_odd == 1 else f"{n_odd:,} cells that are"
@@ -230,13 +230,13 @@ class Indicators:
             lists = [[spelling[item] for item in items] for items in found]
         return self._counter.transform([*lists, []])[values.codes]
 
-    def _spellings(self, words: set[str], column: Column) -> dict[str, str | None]:
+    def _spellings(self, words: set[str], column: Column) -> dict[str, str]:
         """The item that each word stands for. A file of codes like 007 alone reads as numbers."""
         exact, loose = self._counter.vocabulary_, self._loose_spellings
         return {
             word: word
             if word in exact
-            else loose.get(word if column.values is None else spelling_key(word))
+            else loose.get(word if column.values is None else spelling_key(word), "")
             for word in words
         }
 

@@ -14,6 +14,7 @@ from skml_ext.preprocessing.table._dates import from_serial, parse_date
 from skml_ext.preprocessing.table._lists import (
     Cell,
     UnclearList,
+    bracketed_items,
     is_bracketed,
     literal_items,
     split,
@@ -67,10 +68,17 @@ def choose_kinds(table: Columns, stated: Mapping[str, str]) -> dict[str, str]:
         n_filled = table.n_rows - n_missing
         kind = stated.get(column.name) or (infer_kind(table, column) if n_filled else "ignore")
         if kind in MIXED:
-            is_measure = seldom_repeat(len(column.values or ()), n_filled)
-            kind = MIXED[kind] if is_measure else "category"
+            kind = MIXED[kind] if _is_measure(column.values or (), n_filled) else "category"
         kinds[column.name] = kind
     return kinds
+
+
+def _is_measure(distinct: Sequence[Cell], n_filled: int) -> bool:
+    """Many numbers beside a stock phrase or two, such as "<0.2" or "pending", are measurements."""
+    cells = distinct[:_SAMPLE]
+    return seldom_repeat(len(distinct), n_filled) or (
+        len(cells) > _SMALL_VOCABULARY and _measured_kind(cells, np.ones(len(cells))) in KINDS
+    )
 
 
 def infer_kind(table: Columns, column: Column) -> str:
@@ -118,7 +126,7 @@ def _sample(values: Values) -> tuple[list[Cell], Array]:
         codes = values.codes[values.codes >= 0]
         counts = np.bincount(codes[np.linspace(0, len(codes) - 1, _SAMPLE).astype(int)])
     present = np.flatnonzero(counts)
-    return [values.distinct[i] for i in present], counts[present]
+    return [values.distinct[i] for i in present.tolist()], counts[present]
 
 
 def _numbers_the_rows(table: Columns, column: Column) -> bool:
@@ -231,5 +239,7 @@ def _is_list(cell: Cell) -> bool:
     with suppress(UnclearList):
         if literal_items(cell) is not None:
             return True
-        return is_bracketed(cell) and count_words(str(cell)) < 50 and "</" not in cell
+        if is_bracketed(cell) and "</" not in cell:
+            n_items = len(bracketed_items(str(cell), None))
+            return count_words(str(cell)) <= _WORDS_IN_PROSE * n_items
     return False

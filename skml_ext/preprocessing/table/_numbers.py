@@ -21,6 +21,7 @@ _AMOUNT = re.compile(
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([ap])m)?", re.IGNORECASE)
 # The full-width forms, and the minus sign.
 _AS_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: ord("-")}
+_DURATION = re.compile(r"(\d+) ?h(?:rs?|ours?)? ?(\d+) ?m(?:ins?|inutes?)?")
 _MARK = re.compile("[.,．，]")
 _LONGEST = 60
 _MOST_VOTES = 1000
@@ -47,6 +48,8 @@ def parse_amount(text: str, decimal: str) -> tuple[float, str] | None:
     if clock := _CLOCK.fullmatch(text):
         hours = int(clock[1]) % 12 + 12 * (clock[4] in "pP") if clock[4] else int(clock[1])
         return hours + int(clock[2]) / 60 + float(clock[3] or 0) / 3600, ":"
+    if duration := _DURATION.fullmatch(text):
+        return int(duration[1]) * 60.0 + int(duration[2]), "min"
     parts = _amount_parts(text)
     if parts is None or (number := parse_number(parts[3], decimal)) is None:
         return None

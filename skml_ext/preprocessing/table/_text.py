@@ -96,22 +96,22 @@ class Terms:
     def fit(cls, texts: Sequence[str]) -> Self:
         tokens = _Tokens.of(texts)
         counts = tokens.counts(tokens.codes, len(tokens.distinct))
-        words = sorted(tokens.distinct[_commonest(counts, "words")])
-        terms = cls(words, np.ones(0, np.int64), [], np.ones(0))
-        keys = tokens.pairs(_places(terms._word_index, tokens.distinct)[tokens.codes], len(words))
+        kept, word_weights = _choose(counts, "words")
+        order = np.argsort(tokens.distinct[kept])
+        words = tokens.distinct[kept[order]].tolist()
+        places = _places({word: place for place, word in enumerate(words)}, tokens.distinct)
+        keys = tokens.pairs(places[tokens.codes], len(words))
         pairs, columns = np.unique(keys, return_inverse=True)
-        in_pairs = tokens.counts(np.where(keys < 0, -1, columns), len(pairs))
-        terms.pairs = pairs[_commonest(in_pairs, "pairs")]
+        kept, pair_weights = _choose(
+            tokens.counts(np.where(keys < 0, -1, columns), len(pairs)), "pairs"
+        )
+        weights, fragments = [word_weights[order], _PAIR_WEIGHT * pair_weights], []
         if len(tokens.distinct):
             cutter = _cutter(None)
-            counts = counts @ cutter.fit_transform(tokens.distinct)
-            terms.fragments = cutter.get_feature_names_out()[
-                _commonest(counts, "fragments")
-            ].tolist()
-        if (counts := sp.hstack(terms._counts(tokens), format="csr")).shape[1]:
-            terms.weights = TfidfTransformer().fit(counts).idf_ ** _IDF_POWER
-            terms.weights[len(words) : len(words) + len(terms.pairs)] *= _PAIR_WEIGHT
-        return terms
+            chosen, idf = _choose(counts @ cutter.fit_transform(tokens.distinct), "fragments")
+            fragments = cutter.get_feature_names_out()[chosen].tolist()
+            weights.append(idf)
+        return cls(words, pairs[kept], fragments, np.concatenate(weights))
 
     def terms(self) -> list[str]:
         """The words, the pairs, then the fragments, in which * stands for the rest of a word."""
@@ -189,11 +189,14 @@ def _cutter(fragments: list[str] | None) -> CountVectorizer:
     )
 
 
-def _commonest(counts: Matrix, kind: str) -> Array:
-    """The columns that enough texts have, in their own order."""
+def _choose(counts: Matrix, kind: str) -> tuple[Array, Array]:
+    """The columns that enough texts have, and their inverse document frequencies."""
     n_texts = np.bincount(counts.indices, minlength=counts.shape[1])
     fewest = 1 if counts.shape[0] < _FEW_TEXTS else _FEWEST_TEXTS[kind]
     # Ties at the limit all go, so that the order of the rows does not matter.
     if len(n_texts) > _MOST_TERMS[kind]:
         fewest = max(fewest, np.sort(n_texts)[-_MOST_TERMS[kind] - 1] + 1)
-    return np.flatnonzero(n_texts >= fewest)
+    kept = np.flatnonzero(n_texts >= fewest)
+    return kept, TfidfTransformer().fit(counts).idf_[kept] ** _IDF_POWER if kept.size else np.ones(
+        0
+    )

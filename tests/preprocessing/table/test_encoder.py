@@ -1,5 +1,6 @@
 import datetime
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -69,6 +70,28 @@ def test_it_shows_what_each_column_became(encoder, frame):
     assert {f"note: {word}" for word in frame.note[3].split()} <= present
     at = names.tolist().index("trees=oak")
     assert (encoder.feature_sources_[at], encoder.feature_terms_[at]) == ("trees", "oak")
+
+
+@pytest.mark.parametrize(
+    ("cell", "kind"),
+    [
+        (lambda row: f"{row % 50 / 10}" if row % 4 else "<0.2", "number"),
+        (lambda row: f"2024-01-{1 + row % 27:02}" if row % 4 else "pending", "date"),
+        (lambda row: ["1", "2", "3", "4+"][row % 4], "category"),
+        (lambda row: ["1st", "2nd", "3rd"][row % 3], "category"),
+        (lambda row: ["Paris, France", "Lyon, France", "Rome, Italy"][row % 3], "category"),
+        (lambda row: ["1.2.10", "2.0.1"][row % 2], "category"),
+        (lambda row: f"[a remark of many words, like number {row} here too]", "text"),
+        (lambda row: "".join(chr(0x4E00 + row * i % 99) for i in range(1, 12)), "text"),
+        (lambda row: "C" * (1 + row % 19) + "(=O)" * (row // 19), "text"),
+        (lambda row: f"{row * 2654435761 % 2**32:08x}", "identifier"),
+    ],
+    ids=lambda value: value(1) if callable(value) else value,
+)
+def test_what_a_column_is_taken_for(cell, kind):
+    frame = pd.DataFrame({"a": [cell(row) for row in range(200)], "b": 1})
+    with warnings.catch_warnings(action="ignore", category=DataWarning):
+        assert TableEncoder().fit(frame).kinds_["a"] == kind
 
 
 def test_polars_gives_what_pandas_does(encoder, frame):
