@@ -13,7 +13,7 @@ from io import TextIOWrapper
 from pathlib import Path
 from typing import IO, Any, TypeAlias
 
-from skml_ext._core.memory import require_memory
+from skml_ext._core import memory
 from skml_ext._core.text import printable
 from skml_ext.preprocessing.table._problems import DataError, warn_caller
 
@@ -53,7 +53,7 @@ def import_extra(module: str, extra: str) -> Any:
 
 def require_room(path: Path, n_bytes: float, part: str = "") -> None:
     remedy = "Split the file, or take a sample of its rows."
-    require_memory(n_bytes, f"Reading {part}{printable(path)}", remedy)
+    memory.require_memory(n_bytes, f"Reading {part}{printable(path)}", remedy)
 
 
 def check_size(path: Path, separators: bytes, *, whole: bool) -> None:
@@ -61,6 +61,9 @@ def check_size(path: Path, separators: bytes, *, whole: bool) -> None:
 
     It counts them in the unpacked bytes, of which a compressed file's size says nothing.
     """
+    is_plain = path == without_compression(path)
+    if is_plain and _BYTES_PER_BYTE_OF_A_LINE * path.stat().st_size < memory.available_bytes():
+        return
     n_values = line_length = 0
     with open_bytes(path) as file:
         while block := file.read(_SCAN_BYTES):

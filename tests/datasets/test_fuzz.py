@@ -20,7 +20,7 @@ SAMPLES = {
     "f.txt": "3 3 2\n0,1 0:0.5 2:1\n 1:2\n1 2:1e3\n",
     "f.svm": "0,1 1:0.5 3:1 # note\n 1:2\n",
     "f.jsonl": '{"n": 1, "o": {"v": [0.5, 1]}, "tags": ["a"]}\n'
-    '{"n": "x", "tags": [{"name": "b"}]}\n',
+    '{"n": "2", "tags": [{"name": "b"}]}\n',
 }
 OPTIONS = {
     "tags.csv": {"labels": "tags"},
@@ -69,7 +69,7 @@ def fuzz(folder, n_rounds):
             except Exception as error:
                 if not (isinstance(error, MemoryError) and "would need" in str(error)):
                     raise AssertionError(f"{name}: {text!r}") from error
-        assert 0 < n_read < n_rounds
+        assert 0 < n_read < n_rounds, name
 
 
 def test_damaged_files(tmp_path):

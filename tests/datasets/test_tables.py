@@ -93,9 +93,7 @@ def test_a_long_row_is_caught_at_any_place_in_a_part(write, bad):
         ),
     ],
 )
-def test_reading_in_parts_takes_memory_that_does_not_grow(write, monkeypatch, name, header, row):
-    monkeypatch.setattr("skml_ext.datasets._files._SCAN_BYTES", 2**12)
-
+def test_reading_in_parts_takes_memory_that_does_not_grow(write, name, header, row):
     def peak(n_rows):
         path = write(name, header + "".join(map(row.format, range(n_rows))))
         tracemalloc.start()

@@ -29,6 +29,8 @@ _TOTALS = ("total", "totals", "grand total", "sum")
 _CHARACTERS_IN_A_BLOCK = 2**23
 # No number has this, so pandas leaves any with a mark as text.
 _NO_DECIMAL = "\x01"
+# pandas cuts a long row short in silence if it starts a block. These show such a row.
+_SPARE_COLUMNS = 4
 _BYTES_PER_TEXT = 130
 _LINES_FOR_MORE_PROBLEMS = 100_000
 
@@ -90,7 +92,7 @@ class _Sheet:
             lines_before, sample = sample[0].last_line, sample[1:]
         if not sample:
             raise file_error(path, "there are no rows below the header.", first.line)
-        width = max(len(names), *(len(row.cells) for row in sample))
+        width = max(len(names), *(len(row.cells) for row in sample)) + _SPARE_COLUMNS
         self._names = names[: max(p for p, name in enumerate(names) if name) + 1]
         self._header_line = first.line
         self.body = Body(path, opener, separator, lines_before, len(self._names), width)
@@ -105,7 +107,7 @@ class _Sheet:
         self._is_strict = self._decimal is None and separator == ";"
         may_be_numbers = {*self._measures, *(roles.labels if len(roles.labels) > 1 else ())}
         self._as_text = {
-            p for p in cells if p not in may_be_numbers or not self._are_plain(cells[p][:10])
+            p for p in cells if p not in may_be_numbers or not self._are_plain(cells[p][:4])
         }
         row_length = np.mean([sum(map(len, row.cells)) + 1 for row in sample])
         self._block_rows = min(
@@ -125,7 +127,7 @@ class _Sheet:
             self._block_rows,
             self._as_text,
             decimal=self._decimal or (_NO_DECIMAL if self._is_strict else "."),
-            na_values={p: [""] if p in as_written else MISSING for p in range(self.body.width + 1)},
+            na_values={p: [""] if p in as_written else MISSING for p in range(self.body.width)},
         )
 
     def contents(self) -> Iterator[Contents]:

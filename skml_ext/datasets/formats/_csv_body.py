@@ -93,8 +93,7 @@ class Body:
                 reader = pd.read_csv(
                     _WithoutNul(file),
                     sep=self.separator,
-                    # pandas cuts a long row short if it starts a block: a spare column shows it.
-                    names=range(self.width + 1),
+                    names=range(self.width),
                     index_col=False,
                     skipinitialspace=self.separator != " ",
                     skip_blank_lines=False,
@@ -131,7 +130,7 @@ class Body:
                 yield line
 
         for index, record in enumerate(records(remembered(), self.separator, self.lines_before)):
-            if not any(map(str.strip, record.cells)) and len(record.cells) <= self.width + 1:
+            if not any(map(str.strip, record.cells)) and len(record.cells) <= self.width:
                 if len(record.cells) >= self.n_named:
                     found.blank_rows.add(index)
             elif cause := self._fault(record, lines):
@@ -144,7 +143,7 @@ class Body:
     def _fault(self, record: Record, lines: list[str]) -> str | None:
         cells, n_named = record.cells, self.n_named
         is_open = (len(lines) > 1 or lines[0].count('"') % 2) and not self._closes_quotes(lines)
-        if n_named <= len(cells) <= self.width + 1 and not any(map(str.strip, cells[n_named:])):
+        if n_named <= len(cells) <= self.width and not any(map(str.strip, cells[n_named:])):
             return (
                 "a quote on this line is not closed."
                 if is_open and "\n" in "".join(cells)

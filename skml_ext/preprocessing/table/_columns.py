@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import NamedTuple, Self
@@ -49,6 +50,11 @@ class Values(NamedTuple):
             codes, distinct = pd.factorize(cells)
         except (TypeError, UnicodeError):  # Lists cannot be hashed.
             codes, distinct = np.where(pd.isna(cells), -1, np.arange(len(cells))), cells
+        else:
+            with suppress(TypeError):  # Nearly always they are texts with nothing to trim.
+                texts = distinct.tolist()
+                if list(map(str.strip, texts)) == texts and all(texts):
+                    return cls(texts, codes)
         index: dict[Cell, int] = {}
         merged = [
             -1 if cell == "" else index.setdefault(cell, len(index))

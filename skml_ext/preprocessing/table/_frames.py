@@ -126,5 +126,7 @@ def _to_series(table: Columns, column: Column) -> pd.Series:
     distinct, codes = table.values(column)
     if column.declared == "category" and all(isinstance(value, str) for value in distinct):
         return pd.Series(pd.Categorical.from_codes(codes, pd.Index(distinct, dtype=object)))
-    cells = (list(value) if isinstance(value, tuple) else value for value in [*distinct, np.nan])
-    return pd.Series(np.fromiter(cells, object, len(distinct) + 1)[codes], dtype=object)
+    cells: list[Any] = [*distinct, np.nan]
+    if tuple in map(type, cells):
+        cells = [list(cell) if isinstance(cell, tuple) else cell for cell in cells]
+    return pd.Series(np.fromiter(cells, object, len(cells))[codes], dtype=object)

@@ -24,7 +24,7 @@ _AS_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | {0x2212: o
 _DURATION = re.compile(r"(\d+) ?h(?:rs?|ours?)? ?(\d+) ?m(?:ins?|inutes?)?")
 _MARK = re.compile("[.,．，]")
 _LONGEST = 60
-_MOST_VOTES = 1000
+_MOST_VOTES, _CLEAR_LEAD = 1000, 100
 
 
 def parse_number(text: str, decimal: str) -> float | None:
@@ -72,6 +72,8 @@ def decimal_mark(texts: Iterable[str]) -> str | None:
         if len(marks) == 1:
             # 192.168.100.200 says less of the decimal mark than 0,5 does.
             votes[marks[0]] += 1 if marks[0] in text else 1 / _MOST_VOTES
+            if abs(votes["."] - votes[","]) > _CLEAR_LEAD:
+                break
     return max(votes, key=votes.__getitem__) if any(votes.values()) else None
 
 

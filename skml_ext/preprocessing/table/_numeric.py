@@ -97,7 +97,7 @@ class Levels:
         below = starts[columns] + below.astype(int)
         cells = np.tile(rows, 2), np.concatenate([below, below + (shares > 0)])
         shape = len(places), starts[-1]
-        return sp.csr_matrix((np.concatenate([1 - shares, shares]), cells), shape)
+        return sp.coo_matrix((np.concatenate([1 - shares, shares]), cells), shape).tocsr()
 
 
 def _gaps(numbers: Matrix) -> tuple[Array, Array]:

@@ -62,7 +62,7 @@ class _Tokens:
         """How often each text has each column, given a column or -1 for each token."""
         kept = np.flatnonzero(columns >= 0)
         entries = np.ones(len(kept)), (self.text_of_token[kept], columns[kept])
-        return sp.csr_matrix(entries, shape=(self.n_texts, width))
+        return sp.coo_matrix(entries, shape=(self.n_texts, width)).tocsr()
 
     def pairs(self, words: Array, n_words: int) -> Array:
         """A number for each token and the next, or -1. `words` is each token's word, or -1."""

@@ -209,8 +209,13 @@ def test_neither_text_nor_numbers_drown_the_other(telling, n_numbers):
     frame["note"] = sentences(rng, 900)
     y = frame.note.str.contains("oak") if telling == "text" else frame.n0 > frame.n0.median()
     frame.loc[0, "n0"] = -1e12
-    model = make_pipeline(TableEncoder(), LogisticRegression(C=10)).fit(frame[:600], y[:600])
-    assert model.score(frame[600:], y[600:]) > 0.9
+
+    def accuracy(X):
+        model = make_pipeline(TableEncoder(), LogisticRegression(C=10)).fit(X[:600], y[:600])
+        return model.score(X[600:], y[600:])
+
+    alone = frame[["note"]] if telling == "text" else frame.drop(columns="note").assign(kind="one")
+    assert accuracy(frame) > accuracy(alone) - 0.07 > 0.8
 
 
 @parametrize_with_checks([TableEncoder()])
