@@ -102,6 +102,14 @@ def test_a_model_that_takes_nan_gets_it(data):
     assert "training rows, for RidgeClassifier." in cautions(results, "data")[0]
 
 
+@pytest.mark.parametrize(("container", "imputed"), [(np.array, False), (sp.csr_matrix, True)])
+def test_scikit_learns_trees_get_nan_where_they_take_it(data, container, imputed):
+    X = container(np.where(np.eye(120, 12), np.nan, data[0]))
+    results = compare([ExtraTreesClassifier(2)], X, data[1], cv=2)
+    assert results.failures.empty
+    assert results.record.methods[0].imputed == imputed
+
+
 @pytest.mark.parametrize("container", [np.array, sp.csr_matrix, pd.DataFrame])
 def test_the_share_of_copied_test_rows_is_told(data, container):
     X, y = data

@@ -7,6 +7,7 @@ import pandas as pd
 import scipy.sparse as sp
 from sklearn.utils import get_tags
 
+from skml_ext._core.foreign import capabilities
 from skml_ext._core.holdout import row_keys
 from skml_ext._core.seeds import parts
 from skml_ext._core.types import Array
@@ -37,6 +38,16 @@ def count_missing(X: Any) -> int:
         return int(X.select_dtypes(["number", "bool"]).isna().to_numpy().sum())
     values = X.data if sp.issparse(X) else X
     return int(np.isnan(values).sum()) if values.dtype.kind == "f" else 0
+
+
+def takes_missing(estimator: Any, *, in_sparse: bool) -> bool:
+    """scikit-learn's trees declare that they take NaN, but refuse it in a sparse X."""
+    from sklearn.tree import BaseDecisionTree
+
+    takes = capabilities(estimator).missing_features
+    if takes and in_sparse and not any(hasattr(part, "transform") for part in parts(estimator)):
+        return not any(isinstance(part, BaseDecisionTree) for part in parts(estimator))
+    return takes
 
 
 def impute(train: Any, test: Any) -> tuple[Any, Any]:

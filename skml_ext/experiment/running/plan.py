@@ -9,12 +9,18 @@ from importlib.metadata import version
 from typing import Any
 
 import numpy as np
+import scipy.sparse as sp
 from sklearn import get_config
 
 from skml_ext import _version
 from skml_ext._core.foreign import capabilities
 from skml_ext._core.types import Array
-from skml_ext.experiment.running.features import count_missing, encodes_for_itself, keys_of_rows
+from skml_ext.experiment.running.features import (
+    count_missing,
+    encodes_for_itself,
+    keys_of_rows,
+    takes_missing,
+)
 from skml_ext.experiment.running.fingerprint import OWN_SOURCE, fingerprint
 from skml_ext.experiment.running.jobs import Job, SharedRows
 from skml_ext.experiment.running.problem import NumberedSplit, Problem
@@ -95,17 +101,17 @@ def _describe(problem: Problem) -> DatasetRecord:
 
 def _handling(task: Task, dataset: DatasetRecord) -> MethodRecord:
     """What the harness does to the data for this method, by what the method declares."""
-    takes = capabilities(task.estimator)
     encoded = task.problem.is_raw and not encodes_for_itself(task.estimator)
+    # Encoding can leave gaps of its own, such as for a word in a column of numbers.
+    has_gaps, is_sparse = encoded or dataset.n_missing > 0, encoded or sp.issparse(task.problem.X)
     return MethodRecord(
         dataset=dataset.name,
         name=task.method,
         estimator=_display(task.estimator),
         note=task.note,
-        # Encoding can leave gaps of its own, such as a word in a column of numbers.
-        imputed=(dataset.n_missing > 0 or encoded) and not takes.missing_features,
+        imputed=has_gaps and not takes_missing(task.estimator, in_sparse=is_sparse),
         encoded=encoded,
-        unweighted=dataset.weighted and not takes.sample_weight,
+        unweighted=dataset.weighted and not capabilities(task.estimator).sample_weight,
         fixed_seed=has_fixed_seed(task.estimator),
     )
 

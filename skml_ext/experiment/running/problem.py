@@ -56,6 +56,8 @@ class Problem:
         if not is_table and (not isinstance(data, tuple | list) or len(data) not in (2, 4)):
             raise ValueError(f"Give {name!r} as X and y, a pair (X, y) or a Dataset.")
         X, y, *names = (data.X, data.labels, None, data.label_names) if is_table else data
+        if y is None:
+            raise ValueError(f"{name!r} has no labels. Name them when you load it.")
         columns = X.columns if is_frame(X) else names[0] if names else None
         X = indexable(X)
         weights = getattr(data, "sample_weight", None) if sample_weight is None else sample_weight
