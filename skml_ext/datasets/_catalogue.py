@@ -73,6 +73,11 @@ _CATALOGUE = {
 def available_datasets() -> list[str]:
     """The names that `load_dataset` knows, whether or not their files are present.
 
+    Returns
+    -------
+    list of str
+        In alphabetical order.
+
     Examples
     --------
     >>> available_datasets()[:3]
@@ -92,6 +97,7 @@ def citation(name: str) -> str:
     Returns
     -------
     str
+        Authors, year, title and venue.
     """
     return _CATALOGUE[_known_name(name)].citation
 

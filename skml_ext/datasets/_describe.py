@@ -81,6 +81,7 @@ def describe(dataset: Dataset | Table | tuple[Any, Any]) -> Description:
     Returns
     -------
     Description
+        The figures, as attributes.
 
     Examples
     --------

@@ -136,6 +136,7 @@ def load_pair(
     Returns
     -------
     train, test : Dataset
+        With the same feature names and label names.
 
     Raises
     ------
@@ -217,6 +218,7 @@ def load_table_pair(
     Returns
     -------
     train, test : Table
+        With the same label names. Each has its own file's columns.
     """
     datasets = _split(train, test, data_home, download)
     first, second = [_as_table(train, dataset) for dataset in datasets] or _sound(

@@ -119,6 +119,7 @@ class ReadOptions:
         Returns
         -------
         list of str or None
+            None if `labels` is.
         """
         if self.labels is None:
             return None

@@ -85,6 +85,7 @@ class Table:
         Returns
         -------
         Dataset
+            Numbers in the file's own units, without identifiers and free text.
         """
         return encode_tables([self])[0]
 
@@ -99,6 +100,7 @@ class Table:
         Returns
         -------
         train, test : Dataset
+            As from `load_pair`.
         """
         first, second = encode_tables([self, test])
         return first, second

@@ -131,6 +131,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         TableEncoder
+            This encoder, fitted.
         """
         check_params(self, _RULES)
         table, has_names = as_columns(X)
@@ -340,6 +341,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         Returns
         -------
         ndarray of str
+            In the order of the output's columns.
         """
         return np.array([feature.name for feature in self._features()], dtype=object)
 
