@@ -13,7 +13,7 @@ from skml_ext._core.foreign import capabilities
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
 from skml_ext.cli._saved import SavedModel, figure
-from skml_ext.experiment.reporting.formats import Cell, Table, csv_text
+from skml_ext.experiment.reporting.formats import Cell, TextTable, csv_text
 from skml_ext.experiment.reporting.html import Section, render_page
 from skml_ext.experiment.reporting.phrases import counted
 from skml_ext.experiment.reporting.terminal import show
@@ -162,11 +162,11 @@ def _sections(found: Findings, headlines: list[str], cautions: list[str]) -> lis
             Section(table.title, tables=[first]) if first.rows else Section(table.title, "None.")
         )
     if rest := tables[0].rows[_LINES_ON_PAGE[0] :]:
-        sections[1].folded[f"{len(rest):,} more"] = [Table("", tables[0].header, rest)]
+        sections[1].folded[f"{len(rest):,} more"] = [TextTable("", tables[0].header, rest)]
     return sections
 
 
-def _metric_table(found: Findings, names: Any, title: str = "Overall") -> Table:
+def _metric_table(found: Findings, names: Any, title: str = "Overall") -> TextTable:
     table = found.metrics.set_index("metric").loc[list(names)].dropna(axis=1, how="all")
     lines = [
         [
@@ -175,10 +175,10 @@ def _metric_table(found: Findings, names: Any, title: str = "Overall") -> Table:
         ]
         for name, *values in table.itertuples()
     ]
-    return Table(title, ["Metric", "This file", "Estimate at fit"][: 1 + table.shape[1]], lines)
+    return TextTable(title, ["Metric", "This file", "Estimate at fit"][: 1 + table.shape[1]], lines)
 
 
-def _mistake_tables(found: Findings, lines: slice, excerpt_length: int) -> list[Table]:
+def _mistake_tables(found: Findings, lines: slice, excerpt_length: int) -> list[TextTable]:
     labels = [
         [label, _amount(positives), *map(figure, figures)]
         for label, positives, *figures in found.labels[lines].itertuples(index=False)
@@ -198,20 +198,20 @@ def _mistake_tables(found: Findings, lines: slice, excerpt_length: int) -> list[
     ]
     width = 4 if any(row[3] for row in rows) else 3
     return [
-        Table(
+        TextTable(
             "Labels, worst first",
             ["Label", "Rows", "Precision", "Recall", "F1", "AUC"],
             _cells(labels),
             "By F1. A label that no row of this file has comes last, with no figures.",
         ),
-        Table(
+        TextTable(
             "Labels most often confused",
             ["Missed → predicted instead", "Rows", "Of its rows"],
             _cells(pairs),
             "Rows in which the first label was given but not predicted, and the second was "
             "predicted but not given.",
         ),
-        Table(
+        TextTable(
             "Rows whose labels the model most doubts",
             [
                 "Id" if "id" in found.doubts else "Row",

@@ -15,7 +15,7 @@ from skml_ext.cli._messages import say
 from skml_ext.cli._saved import figure, lasting_options
 from skml_ext.datasets import load_table
 from skml_ext.experiment.methods import build
-from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.reporting.formats import Cell, TextTable
 from skml_ext.experiment.reporting.phrases import counted, listed
 from skml_ext.experiment.reporting.terminal import show
 from skml_ext.hierarchy import Hierarchical
@@ -97,11 +97,11 @@ def _contents(table: Any, targets: Targets) -> str:
 
 def _show(model: TableClassifier, ending: str) -> None:
     header = ["Column", "Kind", "Features", "Detail"]
-    tables = [Table("Columns", header, _columns(model), prose=True)]
+    tables = [TextTable("Columns", header, _columns(model), prose=True)]
     caveat = ["No rows were held out, so there is no estimate of quality."]
     if figures := model.held_out_metrics_.items():
         lines = [[Cell(METRICS[name].title), Cell(figure(value))] for name, value in figures]
-        tables.append(Table("Quality", ["Metric", "Estimate"], lines))
+        tables.append(TextTable("Quality", ["Metric", "Estimate"], lines))
         caveat = [
             f"Estimated on {counted(model.n_held_out_, 'held-out row')}, which also chose the cut.",
             "`skml-ext evaluate` scores the model on new rows.",

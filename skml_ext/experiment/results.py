@@ -112,7 +112,7 @@ class Results(Analysis):
         """
         return write_text(path, self._page())
 
-    def _main_tables(self) -> list[formats.Table]:
+    def _main_tables(self) -> list[formats.TextTable]:
         return tables.main_tables(self)
 
     def _page(self) -> str:

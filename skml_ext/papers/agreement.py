@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from skml_ext.experiment.analysis import Analysis
-from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.reporting.formats import Cell, TextTable
 from skml_ext.experiment.reporting.phrases import listed
 from skml_ext.papers import published
 
@@ -123,11 +123,11 @@ def findings(figures: pd.DataFrame) -> list[str]:
     return lines
 
 
-def tables(figures: pd.DataFrame) -> list[Table]:
+def tables(figures: pd.DataFrame) -> list[TextTable]:
     return [table for table in (groups_table(figures), _matches_table(figures)) if table.rows]
 
 
-def groups_table(figures: pd.DataFrame) -> Table:
+def groups_table(figures: pd.DataFrame) -> TextTable:
     rows = []
     for group in GROUPS:
         own = figures[(figures.paper == group.paper) & figures.method.isin(group.methods)]
@@ -144,7 +144,7 @@ def groups_table(figures: pd.DataFrame) -> Table:
         rows.append([Cell(title), Cell(f"{own.within.sum()} of {len(own)}"), Cell(reason)])
     note = f"A number of prototypes counts if it is within {_SIZE_TOLERANCE:.0%}."
     header = ["Figures", f"Within {TOLERANCE}", "The others"]
-    return Table("Our figures against the published ones", header, rows, note, prose=True)
+    return TextTable("Our figures against the published ones", header, rows, note, prose=True)
 
 
 def _both_ways(figures: pd.DataFrame) -> pd.DataFrame:
@@ -162,7 +162,7 @@ def _both_ways(figures: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def _matches_table(figures: pd.DataFrame) -> Table:
+def _matches_table(figures: pd.DataFrame) -> TextTable:
     rows = []
     for (dataset, method), row in _both_ways(figures).iterrows():
         ways = {"The network": (row.within, row.worst), "C4.5": (row.c45_within, row.c45_worst)}
@@ -180,4 +180,6 @@ def _matches_table(figures: pd.DataFrame) -> Table:
         "with the nearer of micro F1 and example F1. ECC and RAkEL are random, so no run of ours "
         "can equal the paper's."
     )
-    return Table("Which run matches the MaxLDBP paper's baselines", header, rows, note, prose=True)
+    return TextTable(
+        "Which run matches the MaxLDBP paper's baselines", header, rows, note, prose=True
+    )

@@ -42,7 +42,7 @@ class Reproduction(Results):
         shown = [*tables.main_table(self), agreement.groups_table(agreement.compared(self))]
         terminal.show(shown, self.record.remarks, self.verdict())
 
-    def _main_tables(self) -> list[formats.Table]:
+    def _main_tables(self) -> list[formats.TextTable]:
         return [*agreement.tables(agreement.compared(self)), *tables.paper_tables(self)]
 
     def _page(self) -> str:

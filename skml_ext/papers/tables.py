@@ -6,7 +6,7 @@ import pandas as pd
 
 from skml_ext.experiment.analysis import Analysis
 from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.reporting.formats import Cell, TextTable
 from skml_ext.experiment.reporting.tables import figure_rows, heading
 from skml_ext.experiment.statistics import count_wins
 from skml_ext.papers import mulan, published
@@ -27,7 +27,7 @@ _SHORT_HEADINGS = {
 }
 
 
-def paper_tables(results: Analysis) -> list[Table]:
+def paper_tables(results: Analysis) -> list[TextTable]:
     """Each published table that was run, with the baseline and our variants as extra rows."""
     means, spreads = published.over_seeds(results)
     return [
@@ -46,7 +46,7 @@ def _columns(figures: pd.DataFrame) -> list[str]:
 
 def _paper_table(
     results: Analysis, figures: pd.DataFrame, means: pd.DataFrame, spreads: pd.DataFrame
-) -> Table:
+) -> TextTable:
     first, columns, methods = figures.iloc[0], _columns(figures), list(figures.method.unique())
     printed = {
         (row.method, row.metric): f"{row.published:.{published.decimals(row.paper, row.metric)}f}"
@@ -69,10 +69,10 @@ def _paper_table(
             row = [Cell(f"{name.text} over C4.5"), *(replace(c, best=False) for c in cells)]
             rows.insert([other[0] for other in rows].index(name) + 1, row)
     title = f"{published.table_name(first.paper, first.table)}: {first.run_on}"
-    return Table(title, ["Method", *(heading(results, c) for c in columns)], rows, note)
+    return TextTable(title, ["Method", *(heading(results, c) for c in columns)], rows, note)
 
 
-def main_table(results: Analysis) -> list[Table]:
+def main_table(results: Analysis) -> list[TextTable]:
     """The first published table, if any was run, narrowed by giving its figures their own rows."""
     found = []
     for table in paper_tables(results)[:1]:
@@ -90,11 +90,11 @@ def main_table(results: Analysis) -> list[Table]:
                 rows.append([Cell("  published"), *(Cell(cell.reference) for cell in cells)])
         note = "Our means over seeds, run as the paper describes; the best in bold."
         note += _C45_NOTE * table.note.endswith(_C45_NOTE)
-        found.append(Table(table.title, ["Method", *names], rows, note))
+        found.append(TextTable(table.title, ["Method", *names], rows, note))
     return found
 
 
-def paper_wins_table(results: Analysis) -> Table:
+def paper_wins_table(results: Analysis) -> TextTable:
     """The MaxLDBP paper's Table 5, counted from both sets of figures on the same data sets."""
     figures = (
         published.beside_measured(results).query("paper == 'maxldbp'").dropna(subset="measured")
@@ -112,4 +112,4 @@ def paper_wins_table(results: Analysis) -> Table:
         "The paper's own Table 5 names RAkEL twice and BR never."
     )
     title = "MaxLDBP paper, Table 5: MaxLDBP against each method"
-    return Table(title, ["Against", "Wins", "Losses", "Ties"], rows, note)
+    return TextTable(title, ["Against", "Wins", "Losses", "Ties"], rows, note)

@@ -38,7 +38,7 @@ class Cell:
 
 
 @dataclass(frozen=True)
-class Table:
+class TextTable:
     """The first column holds names; `prose` says that the others hold text, not figures.
 
     A narrow terminal leaves out the columns whose headings are `dispensable`, in that order.
@@ -52,7 +52,7 @@ class Table:
     dispensable: tuple[str, ...] = ()
 
 
-def markdown(table: Table) -> str:
+def markdown(table: TextTable) -> str:
     def escape(text: str) -> str:
         return re.sub(r"[\\`*_\[\]<>|&~$#]", r"\\\g<0>", printable(text))
 
@@ -68,7 +68,7 @@ def markdown(table: Table) -> str:
     return "\n".join([f"### {escape(table.title)}", "", *lines, "", escape(table.note), ""])
 
 
-def latex(table: Table) -> str:
+def latex(table: TextTable) -> str:
     def escape(text: str) -> str:
         return printable(text).translate(_LATEX)
 
@@ -94,7 +94,7 @@ def latex(table: Table) -> str:
     )
 
 
-def fitted_to(table: Table, width: int) -> list[Table]:
+def fitted_to(table: TextTable, width: int) -> list[TextTable]:
     """A table of figures for a terminal. If too wide it loses its spreads, and then is split."""
     if table.prose or sum(_widths(table)) <= width:
         return [table]
@@ -119,13 +119,13 @@ def fitted_to(table: Table, width: int) -> list[Table]:
     ]
 
 
-def _columns(table: Table, positions: list[int]) -> Table:
+def _columns(table: TextTable, positions: list[int]) -> TextTable:
     """The names, and these columns."""
     rows = [[row[i] for i in (0, *positions)] for row in table.rows]
     return replace(table, header=[table.header[i] for i in (0, *positions)], rows=rows)
 
 
-def _widths(table: Table) -> list[int]:
+def _widths(table: TextTable) -> list[int]:
     """Each column's, with its gap. A heading may wrap, and so may a long name."""
     widths = []
     for position, heading in enumerate(table.header):
@@ -134,7 +134,7 @@ def _widths(table: Table) -> list[int]:
     return [min(widths[0], _LONGEST_NAME + _GAP) - _GAP, *widths[1:]]
 
 
-def terminal(table: Table, width: int) -> rich.table.Table:
+def terminal(table: TextTable, width: int) -> rich.table.Table:
     """Headings wrap if they must, to leave `width` for the figures."""
     widths = _widths(table)
     spare = width - sum(widths)

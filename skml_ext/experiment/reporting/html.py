@@ -8,7 +8,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from skml_ext._core.text import printable
-from skml_ext.experiment.reporting.formats import Table
+from skml_ext.experiment.reporting.formats import TextTable
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Section:
     title: str
     lead: str = ""
     cautions: list[str] = field(default_factory=list)
-    tables: list[Table] = field(default_factory=list)
+    tables: list[TextTable] = field(default_factory=list)
     pictures: list[Picture] = field(default_factory=list)
-    folded: dict[str, list[Table]] = field(default_factory=dict)
+    folded: dict[str, list[TextTable]] = field(default_factory=dict)
 
 
 def render_page(title: str, verdict: str, sections: Sequence[Section]) -> str:

@@ -7,7 +7,7 @@ import pandas as pd
 
 from skml_ext.experiment.analysis import HEADLINE_METRICS, Analysis
 from skml_ext.experiment.baseline import BASELINE
-from skml_ext.experiment.reporting.formats import Cell, Table
+from skml_ext.experiment.reporting.formats import Cell, TextTable
 from skml_ext.experiment.statistics import shares_one_test_set
 
 _FOR_ONE_LABEL = ("auc_micro", "pr_auc_micro", "hamming_loss", "f1_micro")
@@ -21,7 +21,7 @@ _ADJUSTMENT = (
 )
 
 
-def main_tables(results: Analysis) -> list[Table]:
+def main_tables(results: Analysis) -> list[TextTable]:
     return [summary_table(results, name, _main_columns(results, name)) for name in results.datasets]
 
 
@@ -46,13 +46,13 @@ def summary_table(
     columns: Sequence[str],
     title: str | None = None,
     methods: Sequence[str] | None = None,
-) -> Table:
+) -> TextTable:
     """Without a title of its own, the table is named for the data set and explains itself."""
     means, spreads = results.summary("mean", dataset), results.summary("std", dataset)
     rows = figure_rows(results, dataset, means.reindex(methods, columns=columns), spreads)
     header = ["Method", *(heading(results, column) for column in columns)]
     if title is not None:
-        return Table(title, header, rows)
+        return TextTable(title, header, rows)
     spread = (
         "Mean ± standard deviation over folds and repeats; best"
         if spreads.notna().any(axis=None)
@@ -60,10 +60,12 @@ def summary_table(
     )
     protocol = results.record.dataset(dataset).protocol
     spare = tuple(heading(results, name) for name in _DISPENSABLE if name != results.record.metric)
-    return Table(f"{dataset}: {protocol}", header, rows, f"{spread} in bold.", dispensable=spare)
+    return TextTable(
+        f"{dataset}: {protocol}", header, rows, f"{spread} in bold.", dispensable=spare
+    )
 
 
-def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
+def tests_table(results: Analysis, dataset: str, leader: str) -> TextTable:
     """How far `leader` is ahead of each other method."""
     name = results.record.metric
     metric = results.metrics[name]
@@ -91,7 +93,7 @@ def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
             "Paired t-test across folds, with Nadeau and Bengio's correction for shared rows, or a "
             "jackknife over the test rows if that is the more cautious."
         )
-    return Table(
+    return TextTable(
         f"Is the lead of {leader} real? ({metric.title})",
         ["Method", "Behind by", "95% interval", "p of this pair alone", "Adjusted p", "Verdict"],
         [row for _, row in sorted(rows, key=lambda entry: entry[0])],
@@ -99,7 +101,7 @@ def tests_table(results: Analysis, dataset: str, leader: str) -> Table:
     )
 
 
-def signed_ranks_table(results: Analysis, leader: str) -> Table:
+def signed_ranks_table(results: Analysis, leader: str) -> TextTable:
     """Whether `leader` is ahead of each other method across the data sets."""
     name = results.record.metric
     counts, rows = results.wins(leader, [name]), []
@@ -113,7 +115,7 @@ def signed_ranks_table(results: Analysis, leader: str) -> Table:
         rows.append(
             [Cell(str(t)) for t in [*texts, ahead if test.clear else "no clear difference"]]
         )
-    return Table(
+    return TextTable(
         f"Is the lead of {leader} real? ({results.metrics[name].title})",
         [
             "Method",
@@ -129,17 +131,19 @@ def signed_ranks_table(results: Analysis, leader: str) -> Table:
     )
 
 
-def wins_table(results: Analysis, method: str) -> Table:
+def wins_table(results: Analysis, method: str) -> TextTable:
     counts = results.wins(method)
     rows = [[Cell(str(text)) for text in row] for row in counts.itertuples()]
     note = (
         "One contest per data set and metric (average precision, ranking loss, one-error, Hamming "
         "loss, micro F1, micro AUC), between means rounded to four decimals. A count, not a test."
     )
-    return Table(f"{method} against each method", ["Against", "Wins", "Losses", "Ties"], rows, note)
+    return TextTable(
+        f"{method} against each method", ["Against", "Wins", "Losses", "Ties"], rows, note
+    )
 
 
-def ranks_table(results: Analysis) -> Table:
+def ranks_table(results: Analysis) -> TextTable:
     name = results.record.metric
     ranks = results.ranking().mean_ranks
     columns = [_figure_column(results, results.summary(dataset=d)[name]) for d in results.datasets]
@@ -147,7 +151,7 @@ def ranks_table(results: Analysis) -> Table:
         [Cell(method), Cell(f"{rank:.2f}", best=rank == ranks.min()), *(c[method] for c in columns)]
         for method, rank in ranks.items()
     ]
-    return Table(
+    return TextTable(
         f"{heading(results, name)} on each data set",
         ["Method", "Mean rank ↓", *results.datasets],
         rows,
@@ -155,7 +159,7 @@ def ranks_table(results: Analysis) -> Table:
     )
 
 
-def label_tables(results: Analysis, dataset: str, methods: Sequence[str]) -> list[Table]:
+def label_tables(results: Analysis, dataset: str, methods: Sequence[str]) -> list[TextTable]:
     figures = results.per_label(dataset)
     by_method = [figures.xs(method) for method in methods]
     positives = by_method[0].positives
@@ -174,11 +178,11 @@ def label_tables(results: Analysis, dataset: str, methods: Sequence[str]) -> lis
             best = row.max() if row.max() > row.min() else np.nan
             cells = [Cell("–" if np.isnan(v) else f"{v:.3f}", best=v == best) for v in row]
             rows.append([Cell(label), Cell(f"{round(count, 1):g}"), *cells])
-        found.append(Table(title, ["Label", "Positives per test set", *methods], rows, note))
+        found.append(TextTable(title, ["Label", "Positives per test set", *methods], rows, note))
     return found
 
 
-def settings_table(results: Analysis, notes_heading: str = "") -> Table:
+def settings_table(results: Analysis, notes_heading: str = "") -> TextTable:
     """Each method's estimator and number of seeds, and under a heading its data and notes."""
     seeds: dict[tuple[str, str], set[int]] = {}
     for job in results.record.jobs:
@@ -191,7 +195,7 @@ def settings_table(results: Analysis, notes_heading: str = "") -> Table:
     width = 5 if notes_heading else 3
     rows = [[*key[:3], ", ".join(datasets), key[3]][:width] for key, datasets in groups.items()]
     header = ["Method", "Estimator", "Repeats", "Data", notes_heading]
-    return Table("Methods", header[:width], [list(map(Cell, row)) for row in rows], prose=True)
+    return TextTable("Methods", header[:width], [list(map(Cell, row)) for row in rows], prose=True)
 
 
 def p_text(p_value: float) -> str:

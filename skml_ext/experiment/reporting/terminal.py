@@ -9,7 +9,7 @@ from skml_ext._core.text import printable
 from skml_ext.experiment.reporting import formats
 
 
-def show(tables: Sequence[formats.Table], lines: Sequence[str], verdict: str) -> None:
+def show(tables: Sequence[formats.TextTable], lines: Sequence[str], verdict: str) -> None:
     console = Console()
     for table in tables:
         for part in formats.fitted_to(table, console.width):

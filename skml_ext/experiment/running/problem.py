@@ -55,10 +55,11 @@ class Problem:
         is_table = isinstance(data, Table)
         if not is_table and (not isinstance(data, tuple | list) or len(data) not in (2, 4)):
             raise ValueError(f"Give {name!r} as X and y, a pair (X, y) or a Dataset.")
-        X, y, *names = (data.X, data.labels, None, data.label_names) if is_table else data
+        given: Any = (data.X, data.labels, None, data.label_names) if is_table else data
+        X, y, *names = given
         if y is None:
             raise ValueError(f"{name!r} has no labels. Name them when you load it.")
-        columns = X.columns if is_frame(X) else names[0] if names else None
+        columns: Any = X.columns if is_frame(X) else names[0] if names else None
         X = indexable(X)
         weights = getattr(data, "sample_weight", None) if sample_weight is None else sample_weight
         targets = check_targets(y, X.shape[0], weights)
