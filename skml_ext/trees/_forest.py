@@ -4,7 +4,7 @@ from typing import Any, Self
 
 import numpy as np
 
-from skml_ext._core.holdout import HeldOut, copy_groups
+from skml_ext._core.holdout import HeldOut, copy_groups, rows_worth
 from skml_ext._core.memory import require_memory
 from skml_ext._core.params import integer, number, one_of
 from skml_ext._core.progress import Progress
@@ -27,7 +27,7 @@ _LEAF_SIZES, _ROWS_PER_STEP = np.array([1, 3]), 50_000
 # A label's errors are divided by its variance to this power: rare labels count for more.
 _VARIANCE_POWER = 0.5
 _ROWS_PER_BATCH = 2**14
-_HELD_OUT_CELLS, _HELD_OUT_ROWS = 2**21, (500, 20_000)
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 500, 20_000
 _BYTES_PER_VALUE, _BYTES_PER_TREE_ROW = 32, 56
 
 
@@ -203,7 +203,7 @@ class LabelForest(MultiLabelClassifier):
             return np.concatenate([held for _, held in self._given_splits])
         if self.threshold == "method" or not isinstance(self.threshold, str):
             return np.arange(0)
-        most = np.clip(_HELD_OUT_CELLS // self.n_labels_, *_HELD_OUT_ROWS)
+        most = max(_FEWEST_HELD_OUT, rows_worth(_MOST_HELD_OUT, self.n_labels_))
         return np.sort(rng.permutation(np.flatnonzero((leaves < 0).any(axis=1)))[:most])
 
     def _scores(self, X: Matrix) -> Array:
