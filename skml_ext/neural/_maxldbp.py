@@ -22,7 +22,8 @@ from skml_ext.preprocessing._scalings import scalings_worth_trying
 
 # Online, η falls with the square root of the rows seen, counted in units of this many.
 _ROWS_PER_SLOWING = 500
-_HEAD_START_PASSES = 8
+# benchmarks/tuning/maxldbp.py chose these. E's last digits gain nothing on held-out rows.
+_HEAD_START_PASSES, _TOL_AFTER_HEAD_START = 8, 2e-3
 
 
 @stored("MaxLDBP")
@@ -195,8 +196,7 @@ class MaxLDBP(MultiLabelNetwork, OnlineClassifier):
     def _tol(self) -> float:
         if self.tol != "auto":
             return float(self.tol)
-        # After a head start, the last digits of E gain nothing on held-out rows.
-        return 1e-4 if self.scaling_ == "standard" else 2e-3
+        return 1e-4 if self.scaling_ == "standard" else _TOL_AFTER_HEAD_START
 
     def _with_choices_fixed(self) -> Self:
         return super()._with_choices_fixed().set_params(scaling=self.scaling_)
