@@ -8,6 +8,7 @@ from pathlib import Path
 
 import matplotlib
 import pytest
+from sklearn.utils import get_tags
 
 import skml_ext
 
@@ -62,3 +63,25 @@ def test_the_api_page_has_every_estimator_with_its_true_defaults():
             parameters = inspect.signature(cls).parameters
             for parameter, default in re.findall(r"`(\w+)=([^`]+)`", rows[name]):
                 assert parameters[parameter].default == ast.literal_eval(default)
+
+
+def test_the_guide_says_truly_what_each_method_takes():
+    text = (ROOT / "docs" / "guide.md").read_text("utf-8").split("## What each method takes")[1]
+    listed = set()
+    for line in re.findall(r"^\| `.*", text.split("##")[0], re.MULTILINE):
+        names, *cells = line.split("|")[1:7]
+        for name in re.findall(r"`(\w+)`", names):
+            model = getattr(skml_ext, name)(**{"parents": {}} if name == "Hierarchical" else {})
+            takes = get_tags(model).capabilities
+            truth = (
+                takes.missing_features,
+                takes.unknown_labels,
+                takes.sample_weight,
+                takes.sparse_labels,
+            )
+            assert ["yes" in cell for cell in cells] == [*truth, hasattr(model, "partial_fit")], (
+                name
+            )
+            listed.add(name)
+    estimators = {name for name in skml_ext.__all__ if hasattr(getattr(skml_ext, name), "fit")}
+    assert estimators - listed == {"C45", "NeuralClassifier", "TunedThreshold"}
