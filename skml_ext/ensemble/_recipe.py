@@ -32,6 +32,8 @@ PULL = 3.0
 LEAST_WORTH = 5e-4
 # A forest's score below this share of the usual frequency tells no more than that does.
 FLOOR = 0.05
+# What macro F1 counts beside micro F1 in the "auto" cut.
+MACRO_WEIGHT = 0.1
 
 # The kernel matrix takes 128 MiB here, and time that grows with the cube of the rows.
 _MOST_KERNEL_ROWS = 2**13

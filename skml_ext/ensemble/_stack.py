@@ -18,6 +18,8 @@ from skml_ext._core.types import Array
 _MOST_CELLS = 60_000
 _MOST_STEPS = 30
 _LEAST_SLOPE = 0.05
+# A large unit lets the ridge hold a member's weight nearly alike for all labels on small data.
+_RARITY_UNIT = 20
 # The context's coefficients that leave the mix as it is.
 _UNCHANGED = np.array([1.0, 0, 0, 0, 0, 0, 0])
 
@@ -95,8 +97,10 @@ class Stack:
 
     Attributes
     ----------
-    weights, floors : ndarray of shape (members,)
+    weights : ndarray of shape (members, labels)
         Of the members that were kept.
+    floors : ndarray of shape (members,)
+        What is added to a score before its logarithm.
     offsets, rarities : ndarray of shape (labels,)
         What the mix starts from, and how far each label's log-odds lie below the usual.
     context : ndarray
@@ -124,9 +128,8 @@ class Stack:
         kept, usual = np.arange(len(floors)), frequency_log_odds(training)
         rarities = usual.mean() - usual
         if not tests or not tests[0].targets.known_counts.any():
-            return cls(
-                np.full(len(kept), 1 / len(kept)), floors, 0 * usual, rarities, _UNCHANGED
-            ), kept
+            equal = np.full((len(kept), len(usual)), 1 / len(kept))
+            return cls(equal, floors, 0 * usual, rarities, _UNCHANGED), kept
         held_out = tests[0].targets
         cells = Cells.sample(held_out, sum(test.outputs for test in tests), seed)
         # A new row has no part in its label's frequency, so a held-out row must have none either.
@@ -135,15 +138,17 @@ class Stack:
         rarity = usual.mean() - _smoothed(positives, training.known_counts[cells.labels] - own)
         votes = [log_odds(cells.of(t.outputs), f) for t, f in zip(tests, floors, strict=True)]
         features = np.array([*votes, rarity, np.ones(len(own))])
-        while True:
-            start = np.append(np.full(len(kept), 1 / len(kept)), [0, 0])
-            coef, worth = regress(features[[*kept, -2, -1]], cells, start, pull)
-            merit = (np.sign(coef) * worth)[:-2]
-            if len(kept) == 1 or merit.min() > least_worth:
-                break
-            kept = np.delete(kept, merit.argmin())
-        # Where no member beats chance, one still breaks the ties.
-        weights, offsets = np.maximum(coef[:-2], 1e-3), coef[-2] * rarities + coef[-1]
+        kept = _worth_keeping(features, cells, least_worth, pull)
+        # Members differ in how well they do on rare labels.
+        leanings = features[kept] * rarity / _RARITY_UNIT
+        start = np.append(np.full(len(kept), 1 / len(kept)), np.zeros(len(kept) + 2))
+        coef = regress(
+            np.vstack([features[kept], leanings, features[-2:]]), cells, start, pull
+        ).coef
+        weight, leaning = coef[:-2].reshape(2, -1, 1)
+        # Where no member beats chance, they still break the ties.
+        weights = np.maximum(weight + leaning * rarities / _RARITY_UNIT, 1e-3)
+        offsets = coef[-2] * rarities + coef[-1]
         plain = cls(weights, floors[kept], offsets, rarities, _UNCHANGED)
         table = plain._mixed(tests[place].outputs for place in kept)
         mixed = cells.of(table) + coef[-2] * (rarity - rarities[cells.labels])
@@ -168,6 +173,18 @@ class Stack:
     def _mixed(self, scores: Iterable[Array]) -> Array:
         votes = map(np.multiply, self.weights, map(log_odds, scores, self.floors))
         return sum(votes, start=self.offsets)
+
+
+def _worth_keeping(features: Array, cells: Cells, least_worth: float, pull: float) -> Array:
+    """Drop the least useful member until all that are left earn their place."""
+    kept = np.arange(len(features) - 2)
+    while len(kept) > 1:
+        start = np.append(np.full(len(kept), 1 / len(kept)), [0, 0])
+        coef, worth = regress(features[[*kept, -2, -1]], cells, start, pull)
+        if (merit := (np.sign(coef) * worth)[:-2]).min() > least_worth:
+            break
+        kept = np.delete(kept, merit.argmin())
+    return kept
 
 
 def log_odds(scores: Array, floor: float) -> Array:

@@ -22,6 +22,7 @@ from skml_ext._core.validation import check_features
 from skml_ext.ensemble import _recipe
 from skml_ext.ensemble._base import Wrapper
 from skml_ext.ensemble._gaps import filled, typical_values
+from skml_ext.ensemble._rare_labels import kinder_cut
 from skml_ext.ensemble._stack import Stack, log_odds
 from skml_ext.ensemble._trials import fit_and_test, on_common_rows, with_both_classes
 from skml_ext.linear._linear_br import split_sizes
@@ -37,9 +38,10 @@ _FLOOR = 1e-4
 class SoftVoting(Wrapper):
     """A weighted vote of several estimators. With no arguments, it is the recommended model.
 
-    That model tries `LinearBR`, `LabelForest`, boosted trees and kernel ridge regression, or on
-    many rows `MaxLDBP`. A logistic regression on held-out training rows weighs their log-odds,
-    and drops those that add nothing. It takes missing features, unknown labels and weights.
+    That model tries `LinearBR`, `LabelForest`, `MaxLDBP`, boosted trees and kernel ridge
+    regression, as far as the data's size allows. A logistic regression on held-out training rows
+    weighs their log-odds, and drops those that add nothing. It takes missing features, unknown
+    labels and weights.
 
     Given estimators get X as it came, texts and tables too, and their scores are averaged.
     Either way, held-out rows then calibrate the result and set the cut.
@@ -129,7 +131,18 @@ class SoftVoting(Wrapper):
         return named if is_valid and not named.keys() & vars(self).keys() else {}
 
     def get_params(self, deep: bool = True) -> dict[str, Any]:
-        """Return the parameters and, if `deep`, each named member and its own."""
+        """Get the parameters.
+
+        Parameters
+        ----------
+        deep : bool, default=True
+            Add each named member, and its own parameters.
+
+        Returns
+        -------
+        dict
+            The values, by name.
+        """
         params = super().get_params(deep)
         for name, member in self._named().items() if deep else ():
             params[name] = member
@@ -137,7 +150,18 @@ class SoftVoting(Wrapper):
         return params
 
     def set_params(self, **params: Any) -> Self:
-        """Set parameters, replace a member by its name, or set a member's parameters."""
+        """Set parameters.
+
+        Parameters
+        ----------
+        **params : dict
+            The vote's own, a member by its name, or a member's as `name__parameter`.
+
+        Returns
+        -------
+        self
+            The vote.
+        """
         self.estimators = params.pop("estimators", self.estimators)
         named = self._named()
         if replaced := {name: params.pop(name) for name in named if name in params}:
@@ -176,7 +200,8 @@ class SoftVoting(Wrapper):
             self.stack_, kept = Stack.learn(
                 tests, floors, targets, _recipe.LEAST_WORTH, _recipe.PULL, seed
             )
-            weights, tests = self.stack_.weights, [tests[place] for place in kept if tests]
+            weights = self.stack_.weights.mean(axis=1)
+            tests = [tests[place] for place in kept if tests]
         else:
             kept = np.arange(len(members))
             weights = _fitted_weights(tests, len(members)) if weights is None else weights
@@ -186,6 +211,12 @@ class SoftVoting(Wrapper):
         if not tests:
             return None
         return tests[0]._replace(outputs=self._combined(test.outputs for test in tests))
+
+    def _settle(self, held_out: HeldOut | None, *, never_empty: bool) -> None:
+        super()._settle(held_out, never_empty=never_empty)
+        if self.threshold == "auto" and held_out and self.cut_ and self.calibration_:
+            scores = self._as_scores(held_out.outputs)
+            self.cut_ = kinder_cut(self.cut_, scores, held_out.targets, _recipe.MACRO_WEIGHT)
 
     def _given_weights(self, count: int) -> Array | None:
         if self.weights is None:

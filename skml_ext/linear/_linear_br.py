@@ -21,7 +21,7 @@ from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier, require_fitted
 from skml_ext.linear._feature_map import SCALINGS, FeatureMap, Survey
 from skml_ext.linear._search import best_C
-from skml_ext.linear._solver import ROUGH_TOL, Panel, Problem, label_panels, margins_of
+from skml_ext.linear._solver import ROUGH_TOL, Panel, TrainingSet, label_panels, margins_of
 from skml_ext.thresholds import squash
 
 _HELD_OUT_CELLS, _FEWEST_HELD_OUT = 2**22, 500
@@ -153,15 +153,15 @@ class LinearBR(MultiLabelClassifier):
         )
         split_seed, seed = draw_seeds(self.random_state, 2)
         splits = self._splits(X, split_seed, **split_sizes(targets))
-        problem = self._choose(X, targets, splits, seed)
+        training = self._choose(X, targets, splits, seed)
         self.weights_ = aligned_zeros(X.shape[1] + 1, padded(self.n_labels_))
         margins = [np.empty((len(held), self.n_labels_), dtype=np.float32) for _, held in splits]
 
         def fit_panel(labels: slice) -> int | None:
-            costs, width = problem.costs(labels), labels.stop - labels.start
-            panel = Panel(problem, costs, seed)
+            costs, width = training.costs(labels), labels.stop - labels.start
+            panel = Panel(training, costs, seed)
             for number_, (fit, held) in enumerate(splits):
-                panel = Panel(problem, costs, seed) if number_ else panel
+                panel = Panel(training, costs, seed) if number_ else panel
                 panel.solve(fit, self.C_, max(self.tol, ROUGH_TOL), self.max_iter)
                 margins[number_][:, labels] = panel.margins(held)[:, :width]
             passes = panel.solve(np.arange(len(targets)), self.C_, self.tol, self.max_iter)
@@ -169,7 +169,7 @@ class LinearBR(MultiLabelClassifier):
             return passes
 
         panels, progress = label_panels(self.n_labels_), Progress(self, "label", self.n_labels_)
-        n_jobs, passes = jobs_for(problem.work(self.n_labels_), self.n_jobs), []
+        n_jobs, passes = jobs_for(training.work(self.n_labels_), self.n_jobs), []
         for labels, taken in zip(panels, map_in_threads(fit_panel, panels, n_jobs), strict=True):
             passes.append(taken)
             progress.update(labels.stop)
@@ -182,21 +182,23 @@ class LinearBR(MultiLabelClassifier):
             )
         return gather(margins, targets, splits)
 
-    def _choose(self, X: Matrix, targets: Targets, splits: Sequence[Split], seed: int) -> Problem:
-        """Set the scaling and C, and return the problem under that scaling."""
+    def _choose(
+        self, X: Matrix, targets: Targets, splits: Sequence[Split], seed: int
+    ) -> TrainingSet:
+        """Set the scaling and C, and return the rows under that scaling."""
         survey, best = Survey(X), None
         names = [self.scaling] if self.scaling != "auto" else _scalings_to_try(survey)
         given = None if self.C == "auto" else float(self.C)
         for name in names if splits else names[:1]:
             feature_map, rows = FeatureMap.learn(name, survey, targets.weights)
-            problem = Problem(rows, X.shape[1], targets, self.class_weight)
+            training = TrainingSet(rows, X.shape[1], targets, self.class_weight)
             C, quality = given or 1.0, 0.0
             if splits and (given is None or len(names) > 1):
-                C, quality = best_C(problem, splits, given, seed, self.n_jobs)
+                C, quality = best_C(training, splits, given, seed, self.n_jobs)
             if best is None or quality > best[0]:
-                best = quality, problem
+                best = quality, training
                 self.scaling_, self.feature_map_, self.C_ = name, feature_map, C
-        return best[1] if best else problem
+        return best[1] if best else training
 
     def _margins(self, X: Matrix) -> Array:
         margins = margins_of(self.feature_map_(X), self.weights_)

@@ -7,7 +7,7 @@ import numpy as np
 from skml_ext._core.holdout import Split
 from skml_ext._core.threads import jobs_for, map_in_threads
 from skml_ext._core.types import Array
-from skml_ext.linear._solver import ROUGH_TOL, Panel, Problem, label_panels
+from skml_ext.linear._solver import ROUGH_TOL, Panel, TrainingSet, label_panels
 from skml_ext.metrics import pr_auc_micro
 
 # C runs through powers of two, from where the loss of all rows weighs about this much.
@@ -17,19 +17,23 @@ _LEAST_GAIN = 5e-4
 
 
 def best_C(
-    problem: Problem, splits: Sequence[Split], given: float | None, seed: int, n_jobs: int | None
+    training: TrainingSet,
+    splits: Sequence[Split],
+    given: float | None,
+    seed: int,
+    n_jobs: int | None,
 ) -> tuple[float, float]:
     """The best C, or the one `given`, and the area under its held-out precision-recall curve."""
-    targets = problem.targets
+    targets = training.targets
     # Of many labels, an even sample from the commonest to the rarest stands for all.
     by_count = np.argsort(-targets.positive_counts, kind="stable")
     labels = np.sort(by_count[:: -(-len(by_count) // _MOST_LABELS)])
     truth = targets.take(np.concatenate([held for _, held in splits])).select(labels)
     if not 0 < truth.positive_counts.sum() < truth.known_counts.sum():
         return given or 1.0, 0.0
-    costs = [problem.costs(labels[part]) for part in label_panels(len(labels))]
-    jobs = [(Panel(problem, part, seed), *split) for split in splits for part in costs]
-    n_jobs = jobs_for(problem.work(len(labels)), n_jobs)
+    costs = [training.costs(labels[part]) for part in label_panels(len(labels))]
+    jobs = [(Panel(training, part, seed), *split) for split in splits for part in costs]
+    n_jobs = jobs_for(training.work(len(labels)), n_jobs)
 
     def quality_at(C: float) -> float:
         def advance(job: tuple[Panel, Array, Array]) -> Array:

@@ -38,7 +38,7 @@ def margins_of(rows: SparseRows, weights: Array, which: Array | None = None) -> 
     return margins
 
 
-class Problem:
+class TrainingSet:
     """Scaled training rows and their targets."""
 
     def __init__(
@@ -59,10 +59,10 @@ class Problem:
 class Panel:
     """The models of one panel of labels. Each `solve` starts from where the last one ended."""
 
-    def __init__(self, problem: Problem, costs: Array, seed: int) -> None:
-        self._rows, self._norms, self._costs = problem.rows, problem.norms, costs
+    def __init__(self, training: TrainingSet, costs: Array, seed: int) -> None:
+        self._rows, self._norms, self._costs = training.rows, training.norms, costs
         self._duals, self._rng = aligned_zeros(len(costs), LANES), np.random.default_rng(seed)
-        self.weights = aligned_zeros(problem.width + 1, LANES)
+        self.weights = aligned_zeros(training.width + 1, LANES)
 
     def margins(self, which: Array) -> Array:
         return margins_of(self._rows, self.weights, which)

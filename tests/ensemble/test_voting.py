@@ -1,17 +1,22 @@
 import numpy as np
 import pandas as pd
 import pytest
+import scipy.sparse as sp
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy.special import expit
 from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.compose import make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
-from sklearn.linear_model import RidgeClassifier
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.linear_model import LogisticRegression, RidgeClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder
 
-from skml_ext import MLFAM, MaxLDBP, SoftVoting, TunedThreshold, metrics
+from skml_ext import MLFAM, LinearBR, MaxLDBP, SoftVoting, TunedThreshold, metrics
+from skml_ext._core.targets import check_targets
+from skml_ext.ensemble._recipe import candidates
 from skml_ext.ensemble._voting import least_squares_weights
 from skml_ext.preprocessing._ranks import RankScaler
 
@@ -82,3 +87,66 @@ def test_members_get_the_dataframe_as_it_is(wrap):
     y = np.array([[1, 0], [0, 1]] * 15)
     member = make_pipeline(make_column_transformer((OneHotEncoder(), ["colour"])), MLFAM())
     assert_array_equal(wrap(member).fit(X, y).predict(X), y)
+
+
+def test_texts_reach_a_member_that_takes_them():
+    texts = [f"{word} number {i}" for i in range(20) for word in ("oak", "elm")]
+    y = np.array([[1, 0], [0, 1]] * 20)
+    model = SoftVoting([make_pipeline(CountVectorizer(), LinearBR())], random_state=0).fit(texts, y)
+    assert_array_equal(model.predict(["an elm", "an oak"]), [[0, 1], [1, 0]])
+
+
+def test_a_member_that_needs_both_classes_still_gets_a_labels_only_positive(make_data):
+    X, y = make_data()
+    y[:, 0] = np.arange(len(y)) == 5
+    model = SoftVoting([MultiOutputClassifier(LogisticRegression())], random_state=0).fit(X, y)
+    assert (model.predict(X) == y).mean() > 0.9
+
+
+@pytest.mark.parametrize("members", [None, [RidgeClassifier(alpha=500)]], ids=["ours", "given"])
+def test_scores_are_calibrated(members):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(5000, 6))
+    chances = expit(X @ rng.normal(size=(6, 5)) - 1.5)
+    y = rng.random(chances.shape) < chances
+    scores = SoftVoting(members, random_state=0).fit(X[:900], y[:900]).predict_proba(X[900:])
+    for low, high in (0, 0.1), (0.1, 0.4), (0.4, 0.7), (0.7, 1):
+        inside = (scores > low) & (scores <= high)
+        assert abs(scores[inside].mean() - y[900:][inside].mean()) < 0.05
+
+
+def test_held_out_rows_choose_the_members():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(900, 30))
+    boxes, planes = (
+        SoftVoting(random_state=0).fit(X, y).named_estimators_.keys()
+        for y in (abs(X[:, :4]) > 1, X @ rng.normal(size=(30, 4)) > 0)
+    )
+    assert "linear" in planes - boxes
+    assert "forest" in boxes - planes
+
+
+@pytest.mark.parametrize("container", [np.asarray, sp.csr_matrix])
+def test_a_missing_value_can_be_evidence_and_is_harmless_where_it_is_new(make_data, container):
+    X, y = make_data(400, 5, 3)
+    X[:, 4] = np.where(y[:, 0], np.nan, 1)
+    model = SoftVoting(random_state=0).fit(container(X[:300]), y[:300])
+    X[::2, 0] = np.nan
+    assert metrics.auc_macro(y[300:, :1], model.predict_proba(container(X[300:]))[:, :1]) > 0.99
+
+
+@pytest.mark.parametrize(
+    ("n_rows", "width", "n_labels", "expected"),
+    [
+        (500, 50, 5, "kernel_ridge boosted_trees linear forest"),
+        (3000, 50, 5, "maxldbp kernel_ridge boosted_trees linear forest"),
+        (9000, 50, 300, "maxldbp boosted_trees linear forest"),
+        (2000, 50, 5000, "kernel_ridge linear forest"),
+        (30_000, 5000, 5000, "linear"),
+    ],
+)
+def test_only_members_that_can_be_afforded_are_tried(n_rows, width, n_labels, expected):
+    rng = np.random.default_rng(0)
+    X = sp.random(n_rows, width, 50 / width, "csr", random_state=rng)
+    y = sp.random(n_rows, n_labels, 1 / n_labels, random_state=rng) > 0
+    assert list(candidates(X, check_targets(y), None)) == expected.split()
