@@ -20,6 +20,8 @@ from skml_ext.trees._columns import SortedColumns
 EQUAL = 1e-6
 _LEAST_GAP = 1e-5
 _STEPS_PER_CALL = 2**24
+# A plain False would get a compiled subroutine of its own.
+_AFRESH: Any = np.False_
 
 DONE, PAUSED, NEEDS_NODES, NEEDS_ROWS, NEEDS_ENTRIES = range(5)
 
@@ -369,7 +371,7 @@ def grow(
     while work.sizes[0] and steps < _STEPS_PER_CALL:
         at = work.stack[work.sizes[0] - 1]
         node, chosen = work.nodes[at], -1
-        node.weight, node.errors = _add_classes(work, at, work.counts[at], np.bool_(False))
+        node.weight, node.errors = _add_classes(work, at, work.counts[at], _AFRESH)
         if node.weight >= 2 * least - EQUAL and node.errors >= EQUAL:
             steps += node.end_entry - node.first_entry + n_features
             n_tests = _list_tests(columns, search, work, entries, at, least)
@@ -478,7 +480,7 @@ def prune(X: SparseRows, n_features: int, work: Work, rule: tuple[float, float, 
         at = work.stack[work.sizes[0] - 1]
         node = work.nodes[at]
         steps += node.end - node.start
-        node.weight, wrong = _add_classes(work, at, work.counts[at], np.bool_(False))
+        node.weight, wrong = _add_classes(work, at, work.counts[at], _AFRESH)
         if node.n_children and not node.is_open:
             if not _divide(X, n_features, work, at):
                 return NEEDS_ROWS

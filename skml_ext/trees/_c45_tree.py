@@ -65,7 +65,8 @@ class Tree:
     def frequencies(self, X: Matrix) -> Array:
         result = np.zeros((X.shape[0], self.counts.shape[1]))
         stack = np.empty(len(self.links) + 1, dtype=np.int64), np.empty(len(self.links) + 1)
-        kernels.add_frequencies(for_lookup(X), X.shape[1], *vars(self).values(), *stack, result)
+        tree = self.links, self.thresholds, self.counts, self.weights
+        kernels.add_frequencies(for_lookup(X), X.shape[1], *tree, *stack, result)
         return result
 
     def check(self, n_values: Array, n_features: int) -> None:

@@ -28,7 +28,7 @@ _LEAF_SIZES, _ROWS_PER_STEP = np.array([1, 3]), 50_000
 _VARIANCE_POWER = 0.5
 _ROWS_PER_BATCH = 2**14
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 500, 20_000
-_BYTES_PER_VALUE, _BYTES_PER_TREE_ROW = 32, 56
+_BYTES_PER_VALUE, _BYTES_PER_TREE_ROW, _BYTES_PER_LEAF = 32, 48, 40
 
 
 @stored("LabelForest")
@@ -156,9 +156,9 @@ class LabelForest(MultiLabelClassifier):
         return HeldOut(scores, targets.take(rows), rows)
 
     def _require_memory(self, X: Matrix) -> None:
+        per_row = _BYTES_PER_TREE_ROW + _BYTES_PER_LEAF / self._leaf_sizes(X.shape[0]).min()
         require_memory(
-            _BYTES_PER_VALUE * count_non_zeros(X)
-            + _BYTES_PER_TREE_ROW * int(self.n_estimators) * X.shape[0],
+            _BYTES_PER_VALUE * count_non_zeros(X) + per_row * int(self.n_estimators) * X.shape[0],
             f"{self.n_estimators:,} trees on {X.shape[0]:,} rows",
             "Lower n_estimators, or use LinearBR.",
         )
@@ -182,7 +182,7 @@ class LabelForest(MultiLabelClassifier):
         self.max_features_ = int(min(wanted, n_features))
         groups, trees = copy_groups(X), np.arange(n_trees)
         folds = np.arange(groups.max() + 1) % _ROUND if groups.any() else [_ROUND]
-        rounds = rng.permuted(np.tile(np.int8(folds), (-(-n_trees // _ROUND), 1)), axis=1)
+        rounds = rng.permuted(np.tile(np.array(folds, np.int8), (-(-n_trees // _ROUND), 1)), axis=1)
         seeds, sizes = rng.integers(2**63, size=n_trees), self._leaf_sizes(n_rows)
 
         def grow(batch: Array) -> Grown:

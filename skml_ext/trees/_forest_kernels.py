@@ -41,6 +41,8 @@ _BEYOND_RANKS = 1e30
 # Weights of wildly different sizes can round a side's share away.
 _LEAST_SHARE = 1e-7
 TREES_ABREAST = 32
+# Numba would compile a subroutine once for each plain number that it is called with.
+_ONE: Any = np.int64(1)
 
 # The rows of `DenseScratch.lanes`.
 _GAIN, _CUT, _MOVES_MISSING, _MISSING, _COUNTS = range(5)
@@ -111,7 +113,7 @@ def _uniform(state: Array) -> float:
 def _draw(features: Array, place: int, n_features: int, state: Array) -> int:
     """Swap a random feature from `place` on into that place."""
     other = place + int(_uniform(state) * (n_features - place))
-    feature = features[other]
+    feature: Any = np.int64(features[other])
     features[other], features[place] = features[place], feature
     return feature
 
@@ -122,7 +124,7 @@ def _random_cut(low: float, high: float, missing: bool, state: Array) -> tuple[f
     chance = _uniform(state) if missing else 1.0
     if missing and (low >= high or chance < _ASK_IF_MISSING):
         return np.inf, True
-    threshold = np.float32(low + _uniform(state) * (high - low))
+    threshold: Any = np.float32(low + _uniform(state) * (high - low))
     return threshold if threshold < high else low, chance < (1 + _ASK_IF_MISSING) / 2
 
 
@@ -336,7 +338,7 @@ def _search_sparse(
             sums[label] = 0.0
         gain = max(squares, 0.0) / (weight * max(1 - weight / node.weight, _LEAST_SHARE))
         if gain > best.gain and least <= count <= len(rows) - least:
-            best = Cut(gain, np.int64(feature), threshold, moves_missing, missing)
+            best = Cut(gain, feature, threshold, moves_missing, missing)
     return best, n_features
 
 
@@ -394,7 +396,7 @@ def grow(
         n_pending -= 1
         start, end = pending[n_pending, 0], pending[n_pending, 1]
         parent, side = pending[n_pending, 2], pending[n_pending, 3]
-        weight, n_present = _count(order[start:end], np.int64(1), labels, tally, np.int64(0))
+        weight, n_present = _count(order[start:end], _ONE, labels, tally, 0 * _ONE)
         n_features = -1
         while end - start >= 2 * least:
             node, varies = _describe(tally, n_present, end - start, weight)
@@ -412,7 +414,7 @@ def grow(
             if cut.feature < 0:
                 break
             middle = _divide(X, scratch, order, start, end, cut)
-            moved, _ = _count(order[middle:end], np.int64(-1), labels, tally, n_present)
+            moved, _ = _count(order[middle:end], -_ONE, labels, tally, n_present)
             weight -= moved
             moved_side = int(cut.threshold >= 0)
             # A value first missed in prediction follows the heavier side.

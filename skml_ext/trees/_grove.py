@@ -33,7 +33,7 @@ class Splits:
         first_splits = (np.cumsum(n_splits) - n_splits).astype(np.int32)
         first_leaves = first_splits + np.arange(len(n_splits), dtype=np.int32)
         # A walk that ends at once still takes a step, so one spare split follows the rest.
-        links = np.concatenate([*(part.links for part in parts), np.int32([[-1, -1, 0]])])
+        links = np.concatenate([*(part.links for part in parts), np.array([[-1, -1, 0]], np.int32)])
         to_splits, to_leaves = first_splits.repeat(n_splits), -first_leaves.repeat(n_splits)
         for children in links[:-1, 0], links[:-1, 1]:
             children += np.where(children < 0, to_leaves, to_splits)
@@ -51,7 +51,9 @@ class Splits:
         if leaves is None:
             leaves = np.full((X.shape[0], len(self.roots)), -1, dtype=np.int32)
         scratch = np.zeros(X.shape[1]), np.empty((kernels.TREES_ABREAST, 2), dtype=np.int64)
-        kernels.find_leaves(for_lookup(X), *vars(self).values(), *scratch, leaves)
+        kernels.find_leaves(
+            for_lookup(X), self.roots, self.links, self.thresholds, *scratch, leaves
+        )
         return leaves
 
     def check(self, n_features: int) -> None:
