@@ -88,12 +88,12 @@ def test_top_k_and_explanations(run, model):
             assert f"{tag} ({CUES[tag]}" in explanation
 
 
-def test_a_file_with_no_ids_keeps_its_empty_rows(run, model):
-    pd.DataFrame({"text": ["a refund", "", "never seen ❄"]}).to_csv("texts.csv", index=False)
+def test_a_file_with_no_ids_keeps_its_empty_rows(run, model, tmp_path):
+    (tmp_path / "texts.csv").write_text("text\na refund, please\n\nnever seen ❄\n", "utf-8")
     header, *rows = lines(run("predict", model, "texts.csv"))
     assert (header, len(rows)) == (["labels"], 3)
     assert "billing" in rows[0][0]
-    assert "ticket" in run("predict", model, "texts.csv", "--id", "ticket", status=2)
+    assert "'key'" in run("predict", model, "new.csv", "--id", "key", status=2)
 
 
 def test_ids_stay_as_written_but_never_run(run, model):

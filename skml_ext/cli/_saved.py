@@ -1,7 +1,7 @@
 """A model file, and how a data file is read for it."""
 
 from collections.abc import Iterator
-from itertools import chain, islice
+from itertools import chain
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -82,16 +82,13 @@ class SavedModel:
     def chunks(self, data: str, reading: dict[str, Any]) -> Iterator[pd.DataFrame]:
         size = min(_MOST_CHUNK_ROWS, 1 + _SCORES_PER_CHUNK // len(self.label_names))
 
-        def begin(**options: Any) -> Iterator[pd.DataFrame]:
-            if data.lower() in available_datasets():
-                rows = load_table(data, **options).X
-                return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
-            options = {k: v for k, v in options.items() if k not in ("data_home", "download")}
-            chunks = iter_table(data, chunk_rows=size, **options)
-            return chain(list(islice(chunks, 1)), chunks)
+        def begin(**options: Any) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
+            chunks = _chunks(data, size, options)
+            return next(chunks), chunks
 
         kept = {name: value for name, value in self._options.items() if name not in _ABOUT_LABELS}
-        return self._read(begin, data, kept, reading)
+        first, rest = _read(begin, data, kept, reading)
+        return chain([first], rest)
 
     def labelled(self, data: str, reading: dict[str, Any]) -> Labelled:
         names_labels = reading.keys() & {"labels", "label_count"}
@@ -100,7 +97,7 @@ class SavedModel:
         def load(**options: Any) -> Any:
             return load_table(data, require_labels=True, **options)
 
-        table = self._read(load, data, kept, reading)
+        table = _read(load, data, kept, reading)
         truth, cautions = self._lined_up(table, (kept | reading).get("labels"))
         if isinstance(self.model, TableClassifier):
             seen = self.model._share_seen(self.features(table.X))
@@ -114,18 +111,6 @@ class SavedModel:
             parents = {k: own.intersection(v) for k, v in table.parents.items() if k in own}
             graph = LabelGraph.read(parents, len(own), self.label_names)
         return Labelled(table.X, graph.complete(truth) if graph else truth, graph, cautions)
-
-    def _read(self, read: Any, data: str, kept: dict[str, Any], reading: dict[str, Any]) -> Any:
-        """A new file need not have the id column that the training file had."""
-        try:
-            return read(**kept | reading)
-        except DataError as error:
-            # With an id to find, the reader takes a lone column for a wrong separator.
-            if "id" in reading or "id" not in kept or not {"id", "separator"} & {*error.options}:
-                raise
-        found = read(**{name: value for name, value in (kept | reading).items() if name != "id"})
-        say(f"{data} has no column {kept['id']!r}, so its rows have no ids.")
-        return found
 
     def _lined_up(self, table: Any, named: Any) -> tuple[Targets, list[str]]:
         found, own = (
@@ -176,6 +161,28 @@ class SavedModel:
                 f"{rows.shape[1]:,}. Leave the others out with --labels, --label-count or --ignore."
             )
         return rows.to_numpy()
+
+
+def _chunks(data: str, size: int, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+    if data.lower() in available_datasets():
+        rows = load_table(data, **options).X
+        return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
+    options = {k: v for k, v in options.items() if k not in ("data_home", "download")}
+    return iter_table(data, chunk_rows=size, **options)
+
+
+def _read(read: Any, data: str, kept: dict[str, Any], reading: dict[str, Any]) -> Any:
+    """`read(**options)`, whose result starts with rows. They need not have the model's ids."""
+    try:
+        return read(**kept | reading)
+    except DataError:
+        if "id" in reading or "id" not in kept:
+            raise
+        found = read(**{name: value for name, value in (kept | reading).items() if name != "id"})
+        if kept["id"] in found[0]:
+            raise
+    say(f"{data} has no column {kept['id']!r}, so its rows have no ids.")
+    return found
 
 
 def _some(names: Any) -> str:
