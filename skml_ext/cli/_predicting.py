@@ -53,7 +53,7 @@ def predict_file(
         writer = csv.writer(file, lineterminator="\n")
         for chunk in saved.chunks(data, reading):
             header, columns = _columns(saved, chunk, wanted)
-            lines = zip(*columns, strict=True)
+            lines: Any = zip(*columns, strict=True)
             if file.isatty():
                 header, lines = map(printable, header), (map(printable, line) for line in lines)
             writer.writerows([] if n_rows else [header])
@@ -78,7 +78,7 @@ def _opened(out: Path | None) -> Iterator[Any]:
         out.open("wb") if out.exists() and not out.is_file() else replacing(out) as raw,
         gzip.GzipFile("", "wb", 4, raw) if out.suffix == ".gz" else nullcontext(raw) as packed,
     ):
-        text = io.TextIOWrapper(packed, "utf-8", "backslashreplace", newline="")  # type: ignore
+        text = io.TextIOWrapper(packed, "utf-8", "backslashreplace", newline="")
         try:
             yield text
         finally:
@@ -98,7 +98,8 @@ def _columns(saved: SavedModel, chunk: pd.DataFrame, wanted: Wanted) -> tuple[An
         best = model.predict_top_k(X, wanted.top_k)[0]
         best_first, starts = best.ravel(), np.arange(0, best.size + 1, best.shape[1])
     tags, edges = names[best_first].tolist(), starts.tolist()
-    header, columns = ["labels"], [_inert("|".join(tags[a:b]) for a, b in pairwise(edges))]
+    header = ["labels"]
+    columns: list[Any] = [_inert("|".join(tags[a:b]) for a, b in pairwise(edges))]
     if chunk.index.name is not None:
         header, columns = [str(chunk.index.name), *header], [_ids(chunk.index), *columns]
     if wanted.explain:

@@ -61,7 +61,8 @@ class SavedModel:
         require_fitted(self.model)
         self.label_names = self.model._label_names()
         self._options = dict(getattr(self.model, "read_options_", {}))
-        self._graph, inner = None, self.model
+        self._graph: LabelGraph | None = None
+        inner: Any = self.model
         while inner is not None:
             if hasattr(inner, "n_jobs"):
                 inner.n_jobs = jobs

@@ -112,7 +112,7 @@ def _scores(model: Any, n_labels: int, X: Any) -> Array:
 def _predicted(model: Any, X: Any) -> tuple[Any, Array]:
     """The predicted labels as a CSR matrix, and their names."""
     predicted = call_on(model, model.predict, X)
-    if np.ndim(predicted) == 1 and np.ndim(getattr(model, "classes_", None)) == 1:
+    if np.ndim(predicted) == 1 and np.ndim(getattr(model, "classes_", 0)) == 1:
         # A single-target classifier: its classes are the labels, or the second if it has two.
         classes = np.asarray(model.classes_)[int(len(model.classes_) == 2) :]
         return sp.csr_matrix(dense(predicted)[:, None] == classes), classes

@@ -15,7 +15,9 @@ def strongest_parts(
     parts: Parts, scores: Array, wanted: Array, score: Callable[..., Array], top: int
 ) -> Iterator[tuple[int, int, int, float]]:
     """Yield (row, label, part, effect) for the `top` parts that most raise each wanted score."""
-    labels = {row: np.flatnonzero(wanted[row]) for row in np.flatnonzero(wanted.any(axis=1))}
+    labels: dict[int, Any] = {
+        row: np.flatnonzero(own) for row, own in enumerate(wanted) if own.any()
+    }
     tried = {row: np.arange(*parts.starts[row : row + 2]) for row in labels}
 
     # A long document has too many words to try each: look inside the strongest groups only.

@@ -91,7 +91,7 @@ class Column(NamedTuple):
     """How to take a column apart: a "text" into words, a "list" into items, or else whole."""
 
     kind: str
-    stand_ins: tuple[Any, Any] = (None, None)
+    stand_ins: tuple[Any, ...] = (None, None)
 
 
 class _Piece(NamedTuple):

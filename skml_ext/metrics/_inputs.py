@@ -98,7 +98,7 @@ def _as_floats(y_score: Any) -> Any:
         scores = y_score.reshape(-1, 1) if y_score.ndim == 1 else y_score
         return sp.csr_matrix(scores, dtype=np.float64)
     if np.ma.isMaskedArray(y_score):
-        y_score = y_score.astype(np.float64).filled(np.nan)
+        y_score = np.ma.filled(y_score.astype(np.float64), np.nan)
     is_single = isinstance(y_score, np.ndarray) and y_score.dtype == np.float32
     scores = np.asarray(y_score, dtype=np.float32 if is_single else np.float64)
     return scores[:, None] if scores.ndim == 1 else scores

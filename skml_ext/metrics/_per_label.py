@@ -20,9 +20,11 @@ def per_label(
     Parameters
     ----------
     y_true, y_pred, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown; the predicted ones; and the scores.
     label_names : sequence of str, optional
         By default the column names of whichever argument is a DataFrame.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------

@@ -94,6 +94,7 @@ class Ranking:
     @cached_property
     def _tails(self) -> Array:
         """`_from` for every place. Summed from the top, where a small weight could be lost."""
+        assert self._weights is not None
         order = np.argsort(self._scores, axis=1)[:, ::-1]
         false = ~self._truth if self._known is None else self._known & ~self._truth
         tails = np.zeros((2, len(order), self._width + 1))

@@ -53,6 +53,7 @@ class Metric:
     title : str
         Its name in tables and plots.
     needs_scores, greater_is_better : bool
+        Whether it judges scores and not labels, and whether it is a gain and not a loss.
     needs_probabilities : bool
         Whether it has a meaning only for scores that are probabilities.
     """
@@ -164,6 +165,7 @@ def get_metric(name: str) -> Metric:
     Returns
     -------
     Metric
+        Its function, and how to read it.
     """
     if name in METRICS:
         return METRICS[name]

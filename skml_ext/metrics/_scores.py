@@ -24,11 +24,14 @@ def one_error(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; lower is better.
 
     Examples
     --------
@@ -44,11 +47,14 @@ def coverage(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        Up to the number of labels; lower is better.
     """
     return _by_row(Ranking.coverage, y_true, y_score, sample_weight)
 
@@ -59,11 +65,14 @@ def ranking_loss(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> flo
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; lower is better.
     """
     return _by_row(Ranking.loss, y_true, y_score, sample_weight)
 
@@ -74,11 +83,14 @@ def average_precision(y_true: Any, y_score: Any, *, sample_weight: Any = None) -
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _by_row(Ranking.average_precision, y_true, y_score, sample_weight, undefined=1)
 
@@ -91,13 +103,16 @@ def precision_at_k(
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     k : int, default=5
         All of a row's known labels count if it has fewer.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
 
     Examples
     --------
@@ -115,13 +130,16 @@ def recall_at_k(
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     k : int, default=5
         All of a row's known labels count if it has fewer.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _at_k(Ranking.recall_at, k, y_true, y_score, sample_weight)
 
@@ -132,13 +150,16 @@ def ndcg_at_k(y_true: Any, y_score: Any, k: int = DEFAULT_K, *, sample_weight: A
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     k : int, default=5
         All of a row's known labels count if it has fewer.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _at_k(Ranking.ndcg_at, k, y_true, y_score, sample_weight)
 
@@ -149,11 +170,14 @@ def auc_micro(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _micro(Ranking.auc, y_true, y_score, sample_weight)
 
@@ -164,11 +188,14 @@ def auc_macro(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return mean_of_defined(by_label(Ranking.auc, y_true, y_score, sample_weight))
 
@@ -179,11 +206,14 @@ def pr_auc_micro(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> flo
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _micro(Ranking.average_precision, y_true, y_score, sample_weight)
 
@@ -194,11 +224,14 @@ def pr_auc_macro(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> flo
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return mean_of_defined(by_label(Ranking.average_precision, y_true, y_score, sample_weight))
 
@@ -209,11 +242,14 @@ def log_loss(y_true: Any, y_score: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_score : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the scores.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        In nats; lower is better.
     """
     truth, scores = check_scores(y_true, y_score, sample_weight)
     total = truth.row_weights @ _each_row(_cross_entropy, truth, scores)

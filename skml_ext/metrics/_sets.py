@@ -18,11 +18,14 @@ def hamming_loss(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; lower is better.
     """
     truth, predicted = check_predictions(y_true, y_pred, sample_weight)
     cells = truth.known_counts.sum()
@@ -36,11 +39,14 @@ def subset_accuracy(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> f
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     truth, predicted = check_predictions(y_true, y_pred, sample_weight)
     return mean_over_rows(_total(_mistakes(truth, predicted), 1, None) == 0, truth)
@@ -52,11 +58,14 @@ def example_accuracy(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> 
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _by_row(Counts.jaccard, y_true, y_pred, sample_weight)
 
@@ -67,11 +76,14 @@ def example_precision(y_true: Any, y_pred: Any, *, sample_weight: Any = None) ->
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _by_row(Counts.precision, y_true, y_pred, sample_weight)
 
@@ -82,11 +94,14 @@ def example_recall(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> fl
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _by_row(Counts.recall, y_true, y_pred, sample_weight)
 
@@ -97,11 +112,14 @@ def example_f1(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _by_row(Counts.f1, y_true, y_pred, sample_weight)
 
@@ -112,11 +130,14 @@ def precision_micro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> f
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _micro(Counts.precision, y_true, y_pred, sample_weight)
 
@@ -127,11 +148,14 @@ def recall_micro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _micro(Counts.recall, y_true, y_pred, sample_weight)
 
@@ -142,11 +166,14 @@ def f1_micro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _micro(Counts.f1, y_true, y_pred, sample_weight)
 
@@ -157,11 +184,14 @@ def precision_macro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> f
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _macro(Counts.precision, y_true, y_pred, sample_weight)
 
@@ -172,11 +202,14 @@ def recall_macro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> floa
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _macro(Counts.recall, y_true, y_pred, sample_weight)
 
@@ -187,11 +220,14 @@ def f1_macro(y_true: Any, y_pred: Any, *, sample_weight: Any = None) -> float:
     Parameters
     ----------
     y_true, y_pred : array-like or sparse matrix of shape (rows, labels)
+        The true labels, NaN where unknown, and the predicted ones.
     sample_weight : array-like of shape (rows,), optional
+        The rows' weights.
 
     Returns
     -------
     float
+        From 0 to 1; higher is better.
     """
     return _macro(Counts.f1, y_true, y_pred, sample_weight)
 
