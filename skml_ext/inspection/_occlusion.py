@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from math import isqrt
+from typing import Any
 
 import numpy as np
 

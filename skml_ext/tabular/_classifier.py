@@ -12,7 +12,7 @@ from sklearn.utils.metaestimators import available_if
 from skml_ext._core.foreign import call_on, capabilities
 from skml_ext._core.holdout import row_keys
 from skml_ext._core.state import stored
-from skml_ext._core.types import Array, Seed
+from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import is_frame
 from skml_ext.base import Capabilities, HeldOut, MultiLabelClassifier, Targets
 from skml_ext.hierarchy._around import AroundOneModel
@@ -107,7 +107,7 @@ class TableClassifier(AroundOneModel):
 
         def margins(rows: Any) -> Array:
             inner = self.estimator_
-            return call_on(inner, inner.decision_function, self.encoder_.transform(rows))
+            return call_on(inner, inner.decision_function, self._encoded(rows))
 
         return self._in_blocks(margins, self._checked(X))
 
@@ -148,6 +148,8 @@ class TableClassifier(AroundOneModel):
         rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
         if rows.ndim == 0:
             raise ValueError("X must be a table or a list of texts. For one text, pass [text].")
+        if rows.dtype.kind == "c":
+            raise ValueError("Complex data not supported.")
         return rows
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Targets]:
@@ -160,7 +162,7 @@ class TableClassifier(AroundOneModel):
     def _fit(self, X: Any, targets: Targets) -> HeldOut | None:
         keep_missing = capabilities(self._given()).missing_features
         self.encoder_ = TableEncoder(kinds=self.kinds, keep_missing=keep_missing)
-        encoded = self.encoder_.fit_transform(X)
+        encoded = self._finite(self.encoder_.fit_transform(X))
         for name in ("n_features_in_", "feature_names_in_"):
             if hasattr(self.encoder_, name):
                 setattr(self, name, getattr(self.encoder_, name))
@@ -172,9 +174,19 @@ class TableClassifier(AroundOneModel):
         self.row_keys_ = np.unique(row_keys(encoded))
         return self._fit_inner(encoded, targets)
 
+    def _encoded(self, X: Any) -> Matrix:
+        return self._finite(self.encoder_.transform(X))
+
+    def _finite(self, encoded: Matrix) -> Matrix:
+        """The inner model would refuse infinity too, but knows no column's name."""
+        if np.isinf(encoded.data if sp.issparse(encoded) else encoded).any():
+            column = self.encoder_.feature_sources_[(abs(encoded) == np.inf).nonzero()[1][0]]
+            raise ValueError(f"X contains infinity in column {column!r}.")
+        return encoded
+
     def _share_seen(self, X: Any) -> float:
         """The share of these rows that have a copy among the training rows, from a sample."""
-        encoded = self.encoder_.transform(sample_of(self._checked(X)))
+        encoded = self._encoded(sample_of(self._checked(X)))
         return float(np.isin(row_keys(encoded), self.row_keys_).mean())
 
     def _settle(self, held_out: HeldOut | None, *, never_empty: bool) -> None:
@@ -208,10 +220,10 @@ class TableClassifier(AroundOneModel):
         return super()._labels_for(scores)
 
     def _scores(self, X: Any) -> Array:
-        return self._inner_scores(self.encoder_.transform(X))
+        return self._inner_scores(self._encoded(X))
 
     def _own_answer(self, X: Any) -> tuple[Array, Array]:
-        return self._inner_answer(self.encoder_.transform(X))
+        return self._inner_answer(self._encoded(X))
 
     def _answer(self, X: Any) -> tuple[Array, Array]:
         return self._own_answer(X) if self.inner_cuts_ else super()._answer(X)
