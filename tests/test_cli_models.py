@@ -72,7 +72,7 @@ def test_predict_keeps_ids_and_order_in_any_chunks(run, model, monkeypatch):
     assert sets(row[1] for row in rows) == sets(new.tags)
     expected = load_model(model).predict_proba(load_table("new.csv", id="ticket").X)
     assert np.array(rows)[:, 2:].astype(float) == pytest.approx(expected, rel=1e-5)
-    monkeypatch.setattr("skml_ext.cli._saved._MOST_CHUNK_ROWS", 7)
+    monkeypatch.setattr("skml_ext._core.threads.RowCost.block_rows", 7)
     new[["text", "ticket"]].to_csv("bare.csv", index=False)
     run("predict", model, "bare.csv", "--scores", "--out", "out.csv.gz")
     with gzip.open("out.csv.gz", "rt") as file:
@@ -224,6 +224,8 @@ def test_a_libsvm_file_may_lack_its_last_columns(run, tmp_path):
     run("fit", "train.svm", "--out", "m.skml", *QUICK)
     assert lines(run("predict", "m.skml", "new.svm")) == [["labels"], ["1"]]
     assert "Micro F1 1.000" in run("evaluate", "m.skml", "new.svm")
+    assert "1 (feature2 = 1)" in run("predict", "m.skml", "new.svm", "--explain")
+    assert load_model("m.skml").predict_tags(load_table("new.svm").X) == [["1"]]
 
 
 @pytest.mark.parametrize("named", [True, False])

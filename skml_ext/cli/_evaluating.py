@@ -12,7 +12,7 @@ from skml_ext._core.files import replacing
 from skml_ext._core.foreign import capabilities
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
-from skml_ext.cli._saved import SavedModel, figure
+from skml_ext.cli._saved import Rows, SavedModel, figure
 from skml_ext.experiment.reporting.formats import Cell, TextTable, csv_text
 from skml_ext.experiment.reporting.html import Section, render_page
 from skml_ext.experiment.reporting.phrases import counted
@@ -43,7 +43,7 @@ def evaluate_file(saved: SavedModel, data: str, out: Path | None, reading: dict[
     if out is not None:
         _require_room(out)
     rows, truth, graph, cautions = saved.labelled(data, reading)
-    predicted, scores = saved.model.predict_with_proba(saved.features(rows))
+    predicted, scores = saved.model.predict_with_proba(rows.X)
     predicted, names = (
         sp.csr_matrix(predicted, dtype=bool),
         np.array(saved.label_names, dtype=object),
@@ -56,7 +56,7 @@ def evaluate_file(saved: SavedModel, data: str, out: Path | None, reading: dict[
         _metrics(saved.model, truth, predicted, scores),
         _labels(truth, predicted, scores, names),
         _confusions(truth, predicted, names),
-        _doubts(truth, predicted, scores, names, rows, saved.telling_columns(rows)),
+        _doubts(truth, predicted, scores, names, rows, saved),
     )
     values = found.metrics.set_index("metric").value
     verdict = (
@@ -128,12 +128,12 @@ def _doubts(
     predicted: Any,
     scores: Array,
     names: Array,
-    rows: pd.DataFrame,
-    shown: list[Any],
+    rows: Rows,
+    saved: SavedModel,
 ) -> pd.DataFrame:
     table = doubts(truth, predicted, scores).head(_MOST_LINES)
     places, or_none = table.row.to_numpy(), np.append(names, "")
-    cells = rows[shown].take(places).astype(object).to_numpy()
+    cells = saved.telling_cells(rows, places)
     table = table.assign(
         row=places + 1,
         unlikely=or_none[table.unlikely],

@@ -21,7 +21,7 @@ from skml_ext._core.files import replacing
 from skml_ext._core.progress import tell_a_person
 from skml_ext._core.text import printable
 from skml_ext.cli._messages import say
-from skml_ext.cli._saved import SavedModel
+from skml_ext.cli._saved import Rows, SavedModel
 from skml_ext.experiment.reporting.phrases import counted
 from skml_ext.inspection import feature_effects
 from skml_ext.persistence import is_model_file
@@ -58,7 +58,7 @@ def predict_file(
                 header, lines = map(printable, header), (map(printable, line) for line in lines)
             writer.writerows([] if n_rows else [header])
             writer.writerows(lines)
-            n_rows += len(chunk)
+            n_rows += len(chunk.index)
             if out is not None and time.monotonic() > next_line:
                 next_line = time.monotonic() + _SECONDS_PER_LINE
                 tell_a_person(f"{n_rows:,} rows so far")
@@ -85,8 +85,8 @@ def _opened(out: Path | None) -> Iterator[Any]:
             text.detach()
 
 
-def _columns(saved: SavedModel, chunk: pd.DataFrame, wanted: Wanted) -> tuple[Any, list[Any]]:
-    X, names = saved.features(chunk), np.array(saved.label_names, dtype=object)
+def _columns(saved: SavedModel, chunk: Rows, wanted: Wanted) -> tuple[Any, list[Any]]:
+    X, names = chunk.X, np.array(saved.label_names, dtype=object)
     model, scores = saved.model, None
     if wanted.top_k is None:
         labels, scores = model.predict_with_proba(X)
@@ -103,7 +103,7 @@ def _columns(saved: SavedModel, chunk: pd.DataFrame, wanted: Wanted) -> tuple[An
     if chunk.index.name is not None:
         header, columns = [str(chunk.index.name), *header], [_ids(chunk.index), *columns]
     if wanted.explain:
-        shape = len(chunk), len(names)
+        shape = len(chunk.index), len(names)
         labels = sp.csr_matrix((np.ones(len(best_first)), best_first, starts), shape)
         header, columns = [*header, "explanation"], [*columns, _explanations(model, X, labels)]
     if wanted.scores:

@@ -10,27 +10,41 @@ import pandas as pd
 import scipy.sparse as sp
 
 from skml_ext._core.targets import Targets, check_targets
+from skml_ext._core.threads import RowCost, take_samples
+from skml_ext._core.types import Array
 from skml_ext.base import MultiLabelClassifier, require_fitted
 from skml_ext.cli._messages import say
-from skml_ext.datasets import DataError, available_datasets, iter_table, load_table
+from skml_ext.datasets import DataError, ReadOptions, available_datasets, load_table
+from skml_ext.datasets._contents import Contents
+from skml_ext.datasets._selection import Request
+from skml_ext.datasets._table import raise_problems, row_index
+from skml_ext.datasets.formats import reader_for
 from skml_ext.experiment.reporting.phrases import counted
 from skml_ext.hierarchy import Hierarchical
 from skml_ext.hierarchy._graph import LabelGraph
 from skml_ext.persistence import load_model
+from skml_ext.preprocessing.table._frames import to_frame
 from skml_ext.tabular import TableClassifier
 
 # These say what the data is. The others say how one file was saved, which the next may not share.
 _LASTING = ("id", "header", "labels", "label_count", "label_location", "tag_separator", "day_first")
 _ABOUT_LABELS = ("labels", "label_count", "label_location")
-_MOST_CHUNK_ROWS, _SCORES_PER_CHUNK = 8192, 2**22
+_BLOCKS_PER_CHUNK = 16
 _MOST_NAMES = 5
 _NOTABLE_SHARE_SEEN = 0.05
+
+
+class Rows(NamedTuple):
+    """Some rows as a model takes them, and their ids."""
+
+    X: Any
+    index: pd.Index
 
 
 class Labelled(NamedTuple):
     """A file's rows and their truth in a model's label order, with what a reader should know."""
 
-    rows: pd.DataFrame
+    rows: Rows
     truth: Targets
     graph: LabelGraph | None
     cautions: list[str]
@@ -75,33 +89,43 @@ class SavedModel:
         found = self.model.encoder_.kinds_ if isinstance(self.model, TableClassifier) else {}
         return [name for name, kind in found.items() if kind in kinds]
 
-    def telling_columns(self, rows: pd.DataFrame) -> list[str]:
-        """The columns by which a person would know a row."""
+    def telling_cells(self, rows: Rows, places: Array) -> Array:
+        """The cells by which a person would know some of the rows."""
         names = self._columns_of("text") or self._columns_of("list", "category")[:_MOST_NAMES]
-        return [name for name in names if name in rows]
+        if not isinstance(rows.X, pd.DataFrame):
+            return np.empty((len(places), 0))
+        return rows.X[[name for name in names if name in rows.X]].take(places).to_numpy(object)
 
-    def chunks(self, data: str, reading: dict[str, Any]) -> Iterator[pd.DataFrame]:
-        size = min(_MOST_CHUNK_ROWS, 1 + _SCORES_PER_CHUNK // len(self.label_names))
+    def chunks(self, data: str, reading: dict[str, Any]) -> Iterator[Rows]:
+        size = RowCost(0, len(self.label_names) / _BLOCKS_PER_CHUNK).block_rows
 
-        def begin(**options: Any) -> tuple[pd.DataFrame, Iterator[pd.DataFrame]]:
-            chunks = _chunks(data, size, options)
-            return next(chunks), chunks
+        def begin(**options: Any) -> tuple[Contents, Iterator[Contents]]:
+            parts = _parts(data, size, options)
+            return next(parts), parts
 
         kept = {name: value for name, value in self._options.items() if name not in _ABOUT_LABELS}
         first, rest = _read(begin, data, kept, reading)
-        return chain([first], rest)
+        start = 0
+        for contents in chain([first], rest):
+            X, index = self._rows(contents, start)
+            start += len(index)
+            # Some formats come whole.
+            for part in (slice(row, row + size) for row in range(0, len(index), size)):
+                yield Rows(X if len(index) <= size else take_samples(X, part), index[part])
 
     def labelled(self, data: str, reading: dict[str, Any]) -> Labelled:
         names_labels = reading.keys() & {"labels", "label_count"}
         kept = {k: v for k, v in self._options.items() if not (names_labels and k in _ABOUT_LABELS)}
 
-        def load(**options: Any) -> Any:
-            return load_table(data, require_labels=True, **options)
+        def load(**options: Any) -> tuple[Contents, Any]:
+            table = load_table(data, require_labels=True, **options)
+            return table._contents, table
 
-        table = _read(load, data, kept, reading)
+        contents, table = _read(load, data, kept, reading)
+        rows = self._rows(contents, 0)
         truth, cautions = self._lined_up(table, (kept | reading).get("labels"))
         if isinstance(self.model, TableClassifier):
-            seen = self.model._share_seen(self.features(table.X))
+            seen = self.model._share_seen(rows.X)
             if seen >= _NOTABLE_SHARE_SEEN:
                 cautions.append(
                     f"{seen:.0%} of these rows have a copy in training, which flatters the model."
@@ -111,7 +135,7 @@ class SavedModel:
             own = set(self.label_names)
             parents = {k: own.intersection(v) for k, v in table.parents.items() if k in own}
             graph = LabelGraph.read(parents, len(own), self.label_names)
-        return Labelled(table.X, graph.complete(truth) if graph else truth, graph, cautions)
+        return Labelled(rows, graph.complete(truth) if graph else truth, graph, cautions)
 
     def _lined_up(self, table: Any, named: Any) -> tuple[Targets, list[str]]:
         found, own = (
@@ -145,8 +169,12 @@ class SavedModel:
             )
         return Targets(positives.sorted_indices(), known, found.weights), cautions
 
-    def features(self, rows: pd.DataFrame) -> Any:
-        """The rows as the model takes them."""
+    def _rows(self, contents: Contents, start: int) -> Rows:
+        index, columns = row_index(contents, start), contents.features
+        X = self.model._sparse_matrix(columns) if isinstance(self.model, TableClassifier) else None
+        return Rows(self._features(to_frame(columns, index)) if X is None else X, index)
+
+    def _features(self, rows: pd.DataFrame) -> Any:
         if self._options.get("header") is False and rows.shape[1] == self.model.n_features_in_:
             # The columns were named by their places, which change once the labels are gone.
             rows = rows.set_axis(self.model.feature_names_in_, axis=1)
@@ -164,23 +192,27 @@ class SavedModel:
         return rows.to_numpy()
 
 
-def _chunks(data: str, size: int, options: dict[str, Any]) -> Iterator[pd.DataFrame]:
+def _parts(data: str, size: int, options: dict[str, Any]) -> Iterator[Contents]:
+    """What `iter_table` reads, before it is made into frames."""
     if data.lower() in available_datasets():
-        rows = load_table(data, **options).X
-        return (rows.iloc[start : start + size] for start in range(0, len(rows), size))
+        yield load_table(data, **options)._contents
+        return
     options = {k: v for k, v in options.items() if k not in ("data_home", "download")}
-    return iter_table(data, chunk_rows=size, **options)
+    request = Request(Path(data).expanduser(), ReadOptions(**options), False, size)
+    for contents in reader_for(request)(request):
+        raise_problems([contents])
+        yield contents
 
 
 def _read(read: Any, data: str, kept: dict[str, Any], reading: dict[str, Any]) -> Any:
-    """`read(**options)`, whose result starts with rows. They need not have the model's ids."""
+    """`read(**options)`, whose result starts with contents. They need not have the model's ids."""
     try:
         return read(**kept | reading)
     except DataError:
         if "id" in reading or "id" not in kept:
             raise
         found = read(**{name: value for name, value in (kept | reading).items() if name != "id"})
-        if kept["id"] in found[0]:
+        if kept["id"] in found[0].features.names:
             raise
     say(f"{data} has no column {kept['id']!r}, so its rows have no ids.")
     return found

@@ -21,6 +21,9 @@ _Maker = Callable[[slice], tuple[Parts, Any]]
 
 def parts_maker(model: Any, X: Any, background: Any) -> _Maker:
     names = getattr(X, "columns", getattr(model, "feature_names_in_", None))
+    if isinstance(model, TableClassifier) and sp.issparse(rows := model._checked(X)):
+        used = model._used_columns()
+        X, names = rows, used if len(used) == rows.shape[1] else list(model.encoder_.kinds_)
     if sp.issparse(X):
         return _sparse(X, names, lambda copies: copies)
     table, as_given = _as_table(X)
@@ -121,7 +124,7 @@ def _encoded_columns(
 ) -> dict[Any, Column]:
     """The encoder knows what each column is, and reads a blank in any."""
     kinds = model.encoder_.kinds_
-    used = [name for name, kind in kinds.items() if kind not in ("identifier", "ignore")]
+    used = model._used_columns()
     places = match_names([str(name) for name in table.columns], used)
     if None in places:
         # The encoder has taken this table, so it went by position.

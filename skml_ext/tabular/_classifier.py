@@ -18,6 +18,8 @@ from skml_ext.base import Capabilities, HeldOut, MultiLabelClassifier, Targets
 from skml_ext.hierarchy._around import AroundOneModel
 from skml_ext.metrics import METRICS
 from skml_ext.preprocessing import TableEncoder
+from skml_ext.preprocessing.table._columns import Columns, find_by_name
+from skml_ext.preprocessing.table._frames import from_frame
 from skml_ext.tabular._tags import tag_lists, tag_matrix, tag_names
 from skml_ext.tabular._usual import sample_of, usual_cells
 
@@ -143,6 +145,8 @@ class TableClassifier(AroundOneModel):
             return X.tocsr()
         if isinstance(X, dict) or (isinstance(X, list) and X and isinstance(X[0], dict)):
             return pd.DataFrame(X)
+        if not reset and _has_sparse_columns(X):
+            return X if (matrix := self._sparse_matrix(from_frame(X))) is None else matrix
         if is_frame(X) or hasattr(X, "to_list") or np.ma.isMaskedArray(X):
             return X
         rows = np.array(X, dtype=object) if isinstance(X, list | tuple) else np.asarray(X)
@@ -151,6 +155,22 @@ class TableClassifier(AroundOneModel):
         if rows.dtype.kind == "c":
             raise ValueError("Complex data not supported.")
         return rows
+
+    def _used_columns(self) -> list[str]:
+        kinds = self.encoder_.kinds_
+        return [name for name, kind in kinds.items() if kind not in ("identifier", "ignore")]
+
+    def _sparse_matrix(self, table: Columns) -> Any:
+        """The columns in use as a CSR matrix, if all are there and hold sparse numbers.
+
+        pandas takes seconds to slice a frame of many sparse columns.
+        """
+        if not sp.issparse(table.cells) or not hasattr(self, "feature_names_in_"):
+            return None
+        found, absent = find_by_name(table, self._used_columns())
+        if absent or any(column.values is not None or column.declared for column in found.columns):
+            return None
+        return found.block(found.columns).tocsr()
 
     def _start(self, X: Any, y: Any, sample_weight: Any) -> tuple[Any, Targets]:
         if (lists := tag_lists(y)) is not None:
@@ -168,7 +188,7 @@ class TableClassifier(AroundOneModel):
                 setattr(self, name, getattr(self.encoder_, name))
         whole = ("number", "date", "category")
         others = {name for name, kind in self.encoder_.kinds_.items() if kind not in whole}
-        self.usual_cells_ = usual_cells(X, others)
+        self.usual_cells_ = {} if _has_sparse_columns(X) else usual_cells(X, others)
         if hasattr(X, "iloc") and isinstance(X.index.name, str):
             self.read_options_: dict[str, Any] = {"id": X.index.name}
         self.row_keys_ = np.unique(row_keys(encoded))
@@ -232,6 +252,10 @@ class TableClassifier(AroundOneModel):
         tags = super().__sklearn_tags__()
         tags.input_tags.string = tags.input_tags.categorical = True
         return tags
+
+
+def _has_sparse_columns(X: Any) -> bool:
+    return isinstance(X, pd.DataFrame) and any(isinstance(t, pd.SparseDtype) for t in X.dtypes)
 
 
 def headline_metrics(truth: Targets) -> list[str]:
