@@ -5,13 +5,11 @@ from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
-import scipy.sparse as sp
 
 from skml_ext._compute.bounds import StreamBounds, robust_columns
 from skml_ext._compute.rows import Rows, SparseRows, with_padding
 from skml_ext._compute.scaling import ColumnSummary, Scaler, range_scaler, summarise_columns
 from skml_ext._core.state import require_state, stored
-from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix
 from skml_ext.preprocessing._ranks import RankScaler
 from skml_ext.preprocessing._scalings import is_mostly_zero, scalings_worth_trying
@@ -183,10 +181,13 @@ class Axes:
             scaler = replace(scaler, factor=np.where(scaler.factor > 0, kept, old.factor))
         return replace(self, scaler=scaler, stream=stream)
 
-    def conversion_to(self, other: "Axes") -> tuple[Array, Array]:
-        """The factor and shift that move a box to the other's axes, and not in the user's units."""
-        factor, shift = self.scaler.conversion_to(other.scaler)
-        return factor, shift * self.lengths
+    def conversion_to(self, other: "Axes") -> tuple[Array, Array, Array]:
+        """The factor, shift and limits that put a box on the other's axes, unmoved for the user."""
+        old, new = self.scaler, other.scaler
+        factor, shift = old.conversion_to(new)
+        # A range shrinks when one of the very first rows turns out to be an outlier.
+        shrunk = (new.low > old.low) | (new.high < old.high)
+        return factor, shift * self.lengths, np.where(shrunk, other.ends, [[-np.inf], [np.inf]])
 
 
 def _ranks_that_go_on(X: Matrix, columns: ColumnSummary) -> RankScaler:
@@ -227,34 +228,6 @@ def _as_shares(rows: SparseRows, empty_axis: int) -> SparseRows:
         return SparseRows(starts, columns, values)
     starts = starts + np.append(0, np.cumsum(sums == 0))
     return SparseRows(starts, np.insert(columns, places, empty_axis), np.insert(values, places, 1))
-
-
-def as_matrix(rows: Rows, n_axes: int) -> Matrix:
-    if isinstance(rows, SparseRows):
-        return sp.csr_matrix(tuple(rows[::-1]), shape=(len(rows.starts) - 1, n_axes), copy=True)
-    return rows[:, :n_axes]
-
-
-def relevance(rows: Rows, n_axes: int, targets: Targets) -> Array:
-    """How much of the labels' variance each axis explains alone: Σ cov(x, y)² / var(x)."""
-    X, shares = as_matrix(rows, n_axes).astype(np.float64), targets.row_weights
-    shares, frequencies = shares / shares.sum(), targets.frequencies
-    mean = X.T @ shares
-    squares = X.multiply(X).T @ shares if sp.issparse(X) else np.einsum("ij,ij,i->j", X, X, shares)
-    if targets.known is None and sp.issparse(X):
-        products = X.T @ targets.sparse.multiply(shares[:, None]).tocsr()
-        explained = np.asarray(products.multiply(products).sum(axis=1)).ravel()
-        explained += mean * (mean * (frequencies @ frequencies) - 2 * (products @ frequencies))
-    else:
-        # An unknown cell is taken at its label's mean, where it adds nothing.
-        centred = (targets.dense - frequencies) * shares[:, None]
-        centred *= 1 if targets.known is None else targets.known
-        explained = np.square(X.T @ centred).sum(axis=1)
-    variance = squares - mean**2
-    varies = variance > 1e-9 * squares
-    result = np.divide(explained.clip(0), variance, out=np.zeros(n_axes), where=varies)
-    # What is constant so far may vary in a later chunk, and counts as an ordinary feature.
-    return np.where(varies, result, np.median(result[varies]) if varies.any() else 0)
 
 
 def feature_weights(relevances: Array, power: float) -> Array | None:

@@ -148,7 +148,7 @@ class ArtClassifier(OnlineClassifier):
                 self.axes_.following(X, keep_units=self.vigilance == "auto"),
             )
             for network in () if self.axes_.scaler is old.scaler else self.artmap_.voters:
-                network.remap(*old.conversion_to(self.axes_), self.axes_.ends)
+                network.remap(*old.conversion_to(self.axes_))
         return self.axes_.rows(X)
 
     @property

@@ -18,12 +18,13 @@ from skml_ext._core.threads import jobs_for
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.art import _search as search
 from skml_ext.art._artmap import Artmap
-from skml_ext.art._axes import SCALINGS, Axes, feature_weights, relevance, scalings_for
+from skml_ext.art._axes import SCALINGS, Axes, feature_weights, scalings_for
 from skml_ext.art._base import ArtClassifier, Start
 from skml_ext.art._kernels import Settings
 from skml_ext.art._search import Search
 from skml_ext.art._voting import GRADED_RULE, RANGE_RULE, RELATIVE_RULE, Readout
 from skml_ext.base import require_fitted
+from skml_ext.preprocessing._relevance import relevance
 from skml_ext.thresholds import THRESHOLD_RULE
 
 _PAPER = {

@@ -164,7 +164,7 @@ class BoxNetwork(ABC):
 
     @abstractmethod
     def remap(self, factor: Array, shift: Array, ends: Array) -> None:
-        """Move every box to `factor` times its place, plus `shift`, and within the axes' `ends`."""
+        """Move every box to `factor` times its place, plus `shift`, and within `ends`."""
 
     @abstractmethod
     def _learn_step(

@@ -1,6 +1,6 @@
 """Choose ML-FAM's scaling, feature weights, vigilance and activation threshold on held-out rows.
 
-benchmarks/tuning/mlfam.py measures the constants here.
+benchmarks/tuning/mlfam_search.py measures the constants here.
 """
 
 from collections.abc import Callable, Sequence
@@ -12,15 +12,16 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.sparse as sp
 
-from skml_ext._compute.rows import Rows, count_rows, take_rows
+from skml_ext._compute.rows import Rows, as_matrix, count_rows, take_rows
 from skml_ext._core.holdout import HeldOut, Split, copy_groups, gather
 from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array, Matrix
 from skml_ext.art._artmap import Artmap
-from skml_ext.art._axes import Axes, as_matrix, feature_weights, relevance
+from skml_ext.art._axes import Axes, feature_weights
 from skml_ext.art._sweep import sweep
 from skml_ext.art._voting import Readout
+from skml_ext.preprocessing._relevance import relevance
 
 # The largest box allowed, in typical distances between two rows. A grid of vigilances would not
 # do: the useful ones lie near 0.7 on dense data and above 0.99 on text. With each size goes the
@@ -34,7 +35,7 @@ THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4
 # A row's quality is its average precision, less this much of its squared error relative to that of
 # the label frequencies. The error still tells where a row has one label to rank, or none.
 ERROR_WEIGHT = 0.25
-# About the standard error of the quality on `ROWS_TO_JUDGE` rows: larger boxes may lose this much.
+# Larger boxes may lose this much quality, or one standard error of it if that is more.
 NOISE = 0.01
 # Another scaling or power must beat the usual one by this many standard errors.
 DOUBT = 0.5
@@ -58,6 +59,7 @@ class Trial(NamedTuple):
     activation_threshold: float
     row_qualities: Array
     quality: float
+    n_boxes: int
 
 
 def distinct_rows(X: Matrix, targets: Targets) -> tuple[Array, Array] | None:
@@ -148,7 +150,7 @@ class Search:
         if not self.splits:
             # Rows that are all alike leave none to hold out.
             usual = Candidate(next(iter(self.axes)), powers[0], USUAL_SIZE)
-            return Trial(usual, _USUAL_THRESHOLD, np.zeros(0), 0.0)
+            return Trial(usual, _USUAL_THRESHOLD, np.zeros(0), 0.0, 0)
         best, *others = (self._trial(Candidate(scaling, powers[0], 0.0)) for scaling in self.axes)
         for other in others:
             best = other if self._beats(other, best) else best
@@ -159,8 +161,10 @@ class Search:
                 break
         for size in sorted((size for size in BOX_SIZES if size <= USUAL_SIZE), reverse=True):
             boxes = self._trial(best.candidate._replace(box_size=size))
-            if boxes.quality >= best.quality - self._allowed_loss:
+            if boxes.quality >= best.quality - max(self._allowed_loss, self._standard_error(best)):
                 return boxes if grows or size < USUAL_SIZE else self._largest(boxes, best)
+            if boxes.n_boxes > 0.9 * best.n_boxes:
+                break
         return best
 
     def _largest(self, chosen: Trial, best: Trial) -> Trial:
@@ -215,22 +219,27 @@ class Search:
     def _trial(self, candidate: Candidate) -> Trial:
         thresholds = np.resize(np.array(self.thresholds, float), len(THRESHOLDS))
 
-        def judge(fold: _Fold) -> Array:
+        def judge(fold: _Fold) -> tuple[Array, int]:
             artmap, held, choice = self._trained(fold, candidate, 1)
             readout = self.readout(choice, 0.0)
             precision, error = sweep(artmap, held, fold.held_targets, readout, thresholds)
-            return precision - self._error_weight * error
+            return precision - self._error_weight * error, artmap.voters[0].count
 
         if candidate.scaling not in self._folds:
             self._folds[candidate.scaling] = self._folds_of(candidate.scaling, self.splits)
         folds = self._folds[candidate.scaling]
-        qualities = np.vstack(list(map_in_threads(judge, folds, self.n_jobs))).astype(np.float64)
+        parts, counts = zip(*map_in_threads(judge, folds, self.n_jobs), strict=True)
+        qualities = np.vstack(parts).astype(np.float64)
         means = (self._row_weights[:, None] * qualities).sum(axis=0)
         lane = int(means.argmax())
-        return Trial(candidate, float(thresholds[lane]), qualities[:, lane], float(means[lane]))
+        return Trial(
+            candidate, float(thresholds[lane]), qualities[:, lane], means[lane], sum(counts)
+        )
 
-    def _standard_error(self, trial: Trial, other: Trial) -> float:
-        gaps = trial.row_qualities - other.row_qualities - (trial.quality - other.quality)
+    def _standard_error(self, trial: Trial, other: Trial | None = None) -> float:
+        """Of the trial's quality, or of its lead over the other's."""
+        gaps = trial.row_qualities - trial.quality
+        gaps -= 0 if other is None else other.row_qualities - other.quality
         return float(np.sqrt(np.square(self._row_weights * gaps).sum()))
 
     @property

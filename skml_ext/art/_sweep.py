@@ -3,7 +3,7 @@
 import numpy as np
 
 from skml_ext._compute.jit import frozen, kernel, subroutine
-from skml_ext._compute.rows import Rows, SparseRows
+from skml_ext._compute.rows import Rows, SparseRows, as_matrix
 from skml_ext._compute.simd import (
     LANES,
     Vector,
@@ -19,7 +19,6 @@ from skml_ext._compute.simd import (
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array
 from skml_ext.art._artmap import Artmap
-from skml_ext.art._axes import as_matrix
 from skml_ext.art._voting import GRADED_RULE, Ballots, Fired, Readout, least_kept
 
 _UNKNOWN = 2

@@ -7,9 +7,10 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skml_ext import FAM, MLFAM
 from skml_ext._core.targets import check_targets
-from skml_ext.art._axes import Axes, relevance
+from skml_ext.art._axes import Axes
 from skml_ext.art._sweep import sweep
 from skml_ext.metrics import average_precision, f1_micro
+from skml_ext.preprocessing._relevance import relevance
 
 
 @pytest.fixture(scope="module")
