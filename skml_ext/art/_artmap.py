@@ -16,6 +16,13 @@ from skml_ext.art._network import BoxNetwork, DenseNetwork, SparseNetwork, withi
 from skml_ext.art._voting import GRADED_RULE, Ballots, Readout, add_votes
 
 
+class _Numbering(dict[bytes, int]):
+    """Gives each new key the next number."""
+
+    def __missing__(self, key: bytes) -> int:
+        return self.setdefault(key, len(self))
+
+
 @stored("artmap")
 class Artmap:
     """The fitted state of `FAM` and `MLFAM`, on scaled rows. Voters share ART_b.
@@ -29,7 +36,7 @@ class Artmap:
         layout = SparseNetwork if sparse else DenseNetwork
         self.voters: list[BoxNetwork] = [layout(n_features) for _ in range(n_voters)]
         self._per_prototype = per_prototype
-        self._label_sets: dict[bytes, int] = {}
+        self._label_sets = _Numbering()
         self._label_network = DenseNetwork(n_labels)
         self._counts = [LabelCounts(n_labels) for _ in range(n_voters if per_prototype else 1)]
         self._ballots: dict[tuple[int, bool], Ballots] = {}
@@ -54,7 +61,7 @@ class Artmap:
         artmap = cls(1, 1, sparse=False, n_voters=1, per_prototype=state["per_prototype"])
         artmap.voters, artmap._counts = state["voters"], state["counts"]
         artmap._label_network = state["label_network"]
-        artmap._label_sets = {key.tobytes(): node for node, key in enumerate(state["label_sets"])}
+        artmap._label_sets.update((key.tobytes(), n) for n, key in enumerate(state["label_sets"]))
         for voter, network in enumerate(artmap.voters):
             counts, owners = artmap.label_counts(voter)
             fits = network.count > 0 and within(owners, 0, len(counts.table.starts) - 1)
@@ -63,7 +70,9 @@ class Artmap:
 
     def __setstate__(self, attributes: dict[str, Any]) -> None:
         """Release 0.1.0 pickled its attributes, with the counts as dense tables."""
-        vars(self).update(attributes, _ballots={})
+        vars(self).update(
+            attributes, _ballots={}, _label_sets=_Numbering(attributes["_label_sets"])
+        )
         self._counts = [LabelCounts(self.n_labels, compress(old)) for old in attributes["_counts"]]
 
     def learn(
@@ -95,10 +104,8 @@ class Artmap:
             rows = with_padding(Y)
             plain = Settings(Y.shape[1], vigilance, settings.choice, settings.learning_rate, False)
             return self._label_network.learn(rows, order, np.zeros(len(Y), np.int64), plain)
-        known, keys = self._label_sets, label_set_keys(Y).tolist()
-        for key in dict.fromkeys(keys):
-            known.setdefault(key, len(known))
-        return np.fromiter(map(known.__getitem__, keys), np.int64, len(keys))
+        keys = label_set_keys(Y).tolist()
+        return np.fromiter(map(self._label_sets.__getitem__, keys), np.int64, len(keys))
 
     def label_counts(self, voter: int) -> tuple[LabelCounts, Array]:
         """A table of counts, and the row of it that each of the voter's prototypes reads."""

@@ -33,7 +33,7 @@ WEIGHT_POWERS = (0.5, 1.0, 0.0)
 THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4, 0.5, 0.62, 0.77,
               0.95, 1.2)  # fmt: skip
 # A row's quality is its average precision, less this much of its squared error relative to that of
-# the label frequencies. The error still tells where a row has one label to rank, or none.
+# the label frequencies. The error counts for more, up to 1, as rows have nothing to rank.
 ERROR_WEIGHT = 0.25
 # Larger boxes may lose this much quality, or one standard error of it if that is more.
 NOISE = 0.01
@@ -248,15 +248,23 @@ class Search:
         return NOISE * (1 + (len(self.targets) > 2 * sum(map(len, self.splits[0]))))
 
     @cached_property
+    def _held_rows(self) -> Array:
+        return np.concatenate([held for _, held in self.splits])
+
+    @cached_property
     def _row_weights(self) -> Array:
-        weights = self.targets.row_weights[np.concatenate([held for _, held in self.splits])]
+        weights = self.targets.row_weights[self._held_rows]
         return weights / weights.sum()
 
     @cached_property
     def _error_weight(self) -> float:
-        targets = self.targets
-        errors = targets.positive_counts * (1 - targets.frequencies)
-        return ERROR_WEIGHT / max(float(errors.sum() / targets.row_weights.sum()), 1e-6)
+        targets = self.targets.take(self._held_rows)
+        n_true = targets.dense.sum(axis=1)
+        n_known = targets.shape[1] if targets.known is None else targets.known.sum(axis=1)
+        unranked = self._row_weights @ ((n_true == 0) | (n_true == n_known))
+        errors = self.targets.positive_counts * (1 - self.targets.frequencies)
+        usual_error = max(float(errors.sum() / self.targets.row_weights.sum()), 1e-6)
+        return float(ERROR_WEIGHT + (1 - ERROR_WEIGHT) * unranked) / usual_error
 
 
 class _Fold(NamedTuple):
