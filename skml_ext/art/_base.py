@@ -25,8 +25,8 @@ from skml_ext.base import OnlineClassifier, require_fitted
 if TYPE_CHECKING:
     import pandas as pd
 
-    from skml_ext.art._explanation import Explanation
-    from skml_ext.art._rules import RuleBook
+    from skml_ext.art.explaining._explanation import Explanation
+    from skml_ext.art.explaining._rules import RuleBook
 
 
 def _given_bounds(bounds: Any, n_features: int) -> tuple[Array, Array]:
@@ -178,7 +178,7 @@ class ArtClassifier(OnlineClassifier):
         return RowCost(self.n_prototypes_ * per_box, self.n_labels_)
 
     def _rule_book(self, feature_names: Any, label_names: Any) -> "RuleBook":
-        from skml_ext.art._rules import RuleBook
+        from skml_ext.art.explaining._rules import RuleBook
 
         features, labels = self._names(feature_names, label_names)
         return RuleBook(self.artmap_, self.axes_, features, labels)
@@ -256,7 +256,7 @@ class ArtClassifier(OnlineClassifier):
         Explanation
             Tables of the prototypes and their shares of each score. It prints and plots.
         """
-        from skml_ext.art._explanation import Explanation
+        from skml_ext.art.explaining._explanation import Explanation
 
         X = self._checked(X)
         book = self._rule_book(feature_names, label_names)

@@ -15,8 +15,8 @@ from skml_ext._core.types import Array, Matrix
 from skml_ext._core.validation import dense
 from skml_ext.art._counts import known_share
 from skml_ext.art._network import Box
-from skml_ext.art._rules import RuleBook, distance_outside, labels_text, sides_at
 from skml_ext.art._voting import Readout, least_kept, vote_weight
+from skml_ext.art.explaining._rules import RuleBook, distance_outside, labels_text, sides_at
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -185,7 +185,7 @@ class Explanation:
         matplotlib Axes
             The drawing.
         """
-        from skml_ext.art._plot import draw_boxes
+        from skml_ext.art.explaining._plot import draw_boxes
 
         if row not in self.scores.index:
             raise ValueError(f"row must be from 0 to {len(self.scores) - 1}; got {row!r}.")

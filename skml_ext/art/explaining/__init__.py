@@ -1,0 +1,1 @@
+"""Rules and explanations. They need pandas, so the estimators import them only on demand."""
