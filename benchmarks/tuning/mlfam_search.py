@@ -41,6 +41,10 @@ CONSTANTS = [
 ]
 
 
+def _brief(value):
+    return f"all {max(value.values())}" if isinstance(value, dict) else value
+
+
 def measure(data, parameters):
     results, n_held = [], 0
     for fit, held in RepeatedKFold(n_splits=5, n_repeats=2, random_state=0).split(data.y):
@@ -58,7 +62,8 @@ if __name__ == "__main__":
     sets.append(load(Path(os.environ["SKML_EXT_MORE_DATA"], "stackex_cs-train.txt.gz")))
     changes = [(str(given or "None"), given, nullcontext()) for given in PARAMETERS]
     changes += [
-        (f"{name} = {value}", {}, patch.object(m, name, value)) for m, name, value in CONSTANTS
+        (f"{name} = {_brief(value)}", {}, patch.object(m, name, value))
+        for m, name, value in CONSTANTS
     ]
     print("| Change | Average precision | Micro F1 | Boxes per row |\n|---|---|---|---|")
     for title, parameters, constant in changes:

@@ -159,13 +159,16 @@ class Search:
             if self._beats(other := self._trial(best.candidate._replace(weight_power=power)), best):
                 best = other
                 break
+        allowed, last = max(self._allowed_loss, self._standard_error(best)), best
         for size in sorted((size for size in BOX_SIZES if size <= USUAL_SIZE), reverse=True):
             boxes = self._trial(best.candidate._replace(box_size=size))
-            if boxes.quality >= best.quality - max(self._allowed_loss, self._standard_error(best)):
-                return boxes if grows or size < USUAL_SIZE else self._largest(boxes, best)
-            if boxes.n_boxes > 0.9 * best.n_boxes:
+            if size < USUAL_SIZE and boxes.n_boxes > 0.9 * best.n_boxes:
                 break
-        return best
+            if boxes.quality >= best.quality - allowed:
+                return boxes if grows or size < USUAL_SIZE else self._largest(boxes, best)
+            last = boxes
+        # A box for each row cannot be read, and so must win by twice the noise.
+        return last if last.quality >= best.quality - 2 * allowed else best
 
     def _largest(self, chosen: Trial, best: Trial) -> Trial:
         """Large boxes fail badly when they fail, so they must be good enough beyond doubt."""

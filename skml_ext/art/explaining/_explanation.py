@@ -200,6 +200,8 @@ class Explanation:
         scaled = sides_at(self._scaled(row), every)[0]
         keys = [-interest[0], -interest[1], ~self._book.is_present(every, scaled)]
         shown = np.lexsort(keys if axes.like_words else keys[:1])[:max_features]
+        if axes.like_words and (telling := interest[:, shown].any(axis=0) | ~keys[2][shown]).any():
+            shown = shown[telling]
         start, end = axes.ends[:, shown]
         length = np.where(end > start, end - start, 1)
         boxes = {
