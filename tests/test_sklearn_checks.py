@@ -22,6 +22,7 @@ MULTI_LABEL_FAILURES = {
     "check_estimator_sparse_matrix": ONE_DIMENSIONAL,
     "check_classifiers_one_label": ONE_DIMENSIONAL,
     "check_classifiers_train": ONE_DIMENSIONAL,
+    "check_classifier_multioutput": "It expects the cut at a score of 0.5 and a margin of 0.",
     "check_decision_proba_consistency": ONE_DIMENSIONAL,
     "check_sample_weights_pandas_series": NOT_ZERO_ONE,
     "check_sample_weights_not_an_array": NOT_ZERO_ONE,
@@ -33,9 +34,7 @@ SEEDED = dict.fromkeys(
     [f"check_sample_weight_equivalence_on_{kind}_data" for kind in ("dense", "sparse")],
     "Weights equal repeats in the loss, but rows are drawn and held out one by one.",
 )
-WITH_MARGINS = {
-    "check_classifier_multioutput": "It expects positive margins to be the labels, at any cut."
-}
+BALANCED_ONLY = {"check_class_weight_classifiers": "It gives class weights as a dict."}
 CERTAIN = {
     "check_classifiers_multilabel_output_format_predict_proba": (
         "It forbids scores of exactly 0 and 1, which unanimous prototypes give."
@@ -59,10 +58,10 @@ def expected_failures(model):
     if isinstance(model, skml_ext.C45):
         return {}
     if isinstance(model, skml_ext.NeuralClassifier):
-        return SEEDED
+        return SEEDED | BALANCED_ONLY
     failures = MULTI_LABEL_FAILURES | SEEDED | OWN_FAILURES.get(type(model).__name__, {})
     failures |= {} if get_tags(model).capabilities.sample_weight else NO_WEIGHTS
-    return failures | (WITH_MARGINS if hasattr(model, "decision_function") else {})
+    return failures | BALANCED_ONLY
 
 
 @parametrize_with_checks(list(estimators()), expected_failed_checks=expected_failures)

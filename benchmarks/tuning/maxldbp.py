@@ -20,7 +20,7 @@ from skml_ext import MaxLDBP, metrics
 from skml_ext._core.holdout import holdout_splits
 
 ALTERNATIVES = {
-    "neural._inputs.RELEVANCE_POWER": (0, 0.5),
+    "neural._inputs.RELEVANCE_POWER": (0, 0.25, 0.75),
     "neural._inputs._UNIT_ROW_LENGTH": (4, 16),
     "neural._maxldbp._HEAD_START_PASSES": (0, 16),
     "neural._maxldbp._TOL_AFTER_HEAD_START": (1e-4, 1e-2),

@@ -15,7 +15,7 @@ from skml_ext.preprocessing._relevance import relevance
 from skml_ext.preprocessing._scalings import Scaling, has_unit_rows, is_mostly_zero, learn_scaling
 
 # benchmarks/tuning/maxldbp.py chose these two.
-RELEVANCE_POWER = 0.25
+RELEVANCE_POWER = 0.5
 _UNIT_ROW_LENGTH = 8
 _LEAST_WEIGHT = 0.1
 
