@@ -9,11 +9,15 @@ import scipy.sparse as sp
 from skml_ext._core.foreign import capabilities
 from skml_ext.experiment.methods import DEFAULT_METHODS, named_methods
 from skml_ext.experiment.reporting.phrases import listed
+from skml_ext.experiment.running.features import encode
 from skml_ext.experiment.running.problem import Problem
 from skml_ext.metrics import get_metric
 
 _MANY_LABELS = 1000
 _FOR_MANY_LABELS = "softvoting,linearbr,labelforest"
+# The transformations fit a network over all the features for each label, and ECC ten of them.
+_MANY_FEATURES, _MANY_FEATURES_BY_LABELS, _SAMPLED_ROWS = 5000, 200_000, 2000
+_FOR_WIDE_DATA = "softvoting,mlfam,maxldbp,linearbr,labelforest"
 
 
 def default_metric(problems: Sequence[Problem]) -> tuple[str, str]:
@@ -49,6 +53,12 @@ def default_methods(problems: Sequence[Problem], metric: str) -> tuple[dict[str,
     if any(sp.issparse(t.positives) and t.shape[1] > _MANY_LABELS for t in all_targets):
         methods = named_methods(_FOR_MANY_LABELS)
         remarks.append(f"With over {_MANY_LABELS:,} labels, only methods made for that many run.")
+    elif any(map(_is_wide, problems)):
+        methods = named_methods(_FOR_WIDE_DATA)
+        remarks.append(
+            "BR, CC, RAkEL and ECC are very slow on this many features and labels, so LinearBR and "
+            "LabelForest run in their place. Name them as methods to run them."
+        )
     else:
         methods = named_methods(DEFAULT_METHODS)
     if any(targets.known is not None for targets in all_targets):
@@ -56,3 +66,13 @@ def default_methods(problems: Sequence[Problem], metric: str) -> tuple[dict[str,
         methods = {name: method for name, method in methods.items() if name not in unable}
         remarks += [f"Left out, as some labels are unknown: {listed(unable)}."] if unable else []
     return {name: method.set_params(threshold=rule) for name, method in methods.items()}, remarks
+
+
+def _is_wide(problem: Problem) -> bool:
+    X = problem.X
+    if problem.is_raw:
+        split = problem.splits[0]
+        sample = split.train[:: 1 + len(split.train) // _SAMPLED_ROWS]
+        X = encode(*problem.features_of(sample, split.test[:1]), keep_missing=False)[0]
+    width = X.shape[-1]
+    return width > _MANY_FEATURES and width * problem.targets.shape[1] > _MANY_FEATURES_BY_LABELS

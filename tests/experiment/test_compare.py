@@ -231,7 +231,7 @@ def test_the_default_methods_include_the_vote_and_share_one_cut(data, monkeypatc
     assert {task.estimator.threshold for task in planned} == {rule}
 
 
-def test_the_default_methods_suit_the_labels(data):
+def test_the_default_methods_suit_the_data(data):
     X, y = data
     methods, remarks = default_methods(
         [Problem.of("", (X, np.where(np.eye(120, 4), np.nan, y)))], "coverage"
@@ -240,6 +240,11 @@ def test_the_default_methods_suit_the_labels(data):
     assert "RAkEL" in remarks[-1]
     many = default_methods([Problem.of("", (X, sp.eye(120, 2000)))], "coverage")[0]
     assert list(many) == ["SoftVoting", "LinearBR", "LabelForest", "Label frequency"]
+    words = np.random.default_rng(0).integers(6000, size=(120, 400))
+    texts = [" ".join(f"w{word}" for word in row) for row in words]
+    for labels, runs_ecc in ((y, True), (np.tile(y, 12), False)):
+        problem = Problem.of("", (texts, labels)).cross_validated(2, 0)
+        assert ("ECC" in default_methods([problem], "coverage")[0]) == runs_ecc
 
 
 def test_c45_is_a_base():
