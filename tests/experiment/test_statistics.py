@@ -64,6 +64,8 @@ def test_the_verdict_follows_the_tests(data):
     twins = compare({"a": RidgeClassifier(), "b": RidgeClassifier()}, X, y, cv=5)
     assert "no clear difference" in twins.verdict()
     assert twins.tests().p_value[0] == 1
+    few = compare({"a": RidgeClassifier(), "b": RidgeClassifier()}, X, y, cv=2)
+    assert ["With 2 folds" in results.verdict() for results in (twins, few)] == [False, True]
     assert twins.wins("a").loc["b"].tolist() == [0, 0, 6]
     assert "no method beats" in compare([DummyClassifier()], X, y, cv=5).verdict()
 

@@ -13,6 +13,7 @@ from skml_ext.experiment.reporting.phrases import counted, in_sentence, listed
 from skml_ext.experiment.statistics import MIN_DATASETS, shares_one_test_set
 from skml_ext.experiment.storing.outcome import KEPT_SCORES
 
+_ENOUGH_FOLDS = 5
 _ROW_RANKING = ("average_precision", "ranking_loss", "one_error", "coverage")
 
 
@@ -52,7 +53,10 @@ def _answer(results: Analysis, dataset: str) -> str:
         return f"On {dataset}, no method beats the label-frequency baseline on {title} ({value})."
     tests = results.tests(name, dataset)
     lead = f"On {dataset}, {best} has the best {title} ({value})"
-    return _with_rivals(lead, _rivals(tests, best))
+    rivals, runs = _rivals(tests, best), results.outcomes(dataset)[best]
+    is_weak = rivals and len(runs) < _ENOUGH_FOLDS and not shares_one_test_set(runs)
+    hint = f" With {len(runs)} folds, only a large gap can be clear." if is_weak else ""
+    return _with_rivals(lead, rivals) + hint
 
 
 def _rivals(tests: pd.DataFrame, best: str) -> list[str]:
