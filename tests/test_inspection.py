@@ -1,3 +1,5 @@
+from itertools import product
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -101,8 +103,13 @@ def test_words_in_any_script():
     assert strongest(effects) == {f"y{j}": {word} for j, word in enumerate(words)}
 
 
-@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
-@pytest.mark.parametrize("ours", [True, False])
+@pytest.mark.parametrize(
+    ("frame", "ours"),
+    [
+        *product([pd.DataFrame, pl.DataFrame], [True, False]),
+        (lambda columns: pd.DataFrame(columns).to_dict("records"), True),
+    ],
+)
 def test_a_mixed_table(frame, ours):
     texts, y = texts_with(["refund"])
     rng = np.random.default_rng(1)

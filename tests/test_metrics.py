@@ -10,7 +10,7 @@ from sklearn import config_context
 from sklearn import metrics as reference
 from sklearn.datasets import make_multilabel_classification
 from sklearn.linear_model import RidgeClassifier
-from sklearn.model_selection import cross_val_score
+from sklearn.model_selection import GridSearchCV, cross_val_score
 from sklearn.neighbors import KNeighborsClassifier
 
 from skml_ext import MLkNN, metrics
@@ -178,6 +178,13 @@ def test_scorers_match_names_with_the_models():
         assert scorer(model, X, y[list("cab")]) == pytest.approx(scorer(model, X, y))
         with pytest.raises(ValueError, match="only the model has 'c'"):
             scorer(model, X, y.rename(columns={"c": "d"}))
+
+
+def test_a_search_with_several_scorers_takes_weights():
+    X, y = make_multilabel_classification(random_state=0)
+    scoring = {name: metrics.get_scorer(name) for name in ("f1_micro", "precision_at_2")}
+    search = GridSearchCV(RidgeClassifier(), {"alpha": [1]}, scoring=scoring, refit="f1_micro")
+    assert search.fit(X, y, sample_weight=np.arange(100)).best_score_ > 0.3
 
 
 def test_scorers_take_routed_weights():

@@ -72,6 +72,8 @@ def _as_table(X: Any) -> tuple[pd.DataFrame, Callable[[pd.DataFrame], Any]]:
     if hasattr(X, "columns"):
         table = pd.DataFrame({name: X[name].to_list() for name in X.columns})
         return table, lambda copies: type(X)({name: _cells(copies[name]) for name in copies})
+    if isinstance(X, list) and X and isinstance(X[0], dict):
+        return pd.DataFrame(X), lambda copies: copies.to_dict("records")
     values = dense(X) if sp.issparse(X) or hasattr(X, "dtype") else np.array(X, dtype=object)
     if values.ndim == 1:
         return pd.DataFrame({"x0": values}), lambda copies: copies["x0"].tolist()

@@ -104,6 +104,10 @@ class Scorer:
         request.score.add_request(param="sample_weight", alias=self._weight_request)
         return request
 
+    def _accept_sample_weight(self) -> bool:
+        """A search with several scorers and no routing asks this of each."""
+        return True
+
     def __repr__(self) -> str:
         return f"Scorer({self._metric.title!r})"
 
