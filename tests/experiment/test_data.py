@@ -6,11 +6,13 @@ import polars as pl
 import pytest
 import scipy.sparse as sp
 from iterstrat.ml_stratifiers import MultilabelStratifiedKFold
-from sklearn.ensemble import ExtraTreesClassifier
+from sklearn.ensemble import ExtraTreesClassifier, HistGradientBoostingClassifier
 from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.metrics import log_loss
+from sklearn.model_selection import GridSearchCV
 from sklearn.multiclass import OneVsRestClassifier
+from sklearn.multioutput import MultiOutputClassifier
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
@@ -100,6 +102,16 @@ def test_a_model_that_takes_nan_gets_it(data):
     results = compare([Spy(), RidgeClassifier()], X, data[1], cv=[(range(80), range(80, 120))])
     assert np.isnan(Spy.seen[-1][0]).sum() == 12
     assert "training rows, for RidgeClassifier." in cautions(results, "data")[0]
+
+
+@pytest.mark.parametrize("wrap", [OneVsRestClassifier, MultiOutputClassifier])
+def test_scikit_learns_wrappers_pass_nan_on(data, wrap):
+    inner = wrap(HistGradientBoostingClassifier(max_iter=1))
+    methods = [inner, GridSearchCV(Spy(), {}, cv=2, scoring="f1_micro")]
+    results = compare(methods, np.where(np.eye(120, 12), np.nan, data[0]), data[1], cv=2)
+    assert results.failures.empty
+    assert not any(method.imputed for method in results.record.methods)
+    assert results.summary().log_loss.notna().tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize(("container", "imputed"), [(np.array, False), (sp.csr_matrix, True)])

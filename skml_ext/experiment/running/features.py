@@ -42,8 +42,15 @@ def count_missing(X: Any) -> int:
 
 def takes_missing(estimator: Any, *, in_sparse: bool) -> bool:
     """scikit-learn's trees declare that they take NaN, but refuse it in a sparse X."""
+    from sklearn.model_selection import GridSearchCV, RandomizedSearchCV
+    from sklearn.multiclass import OneVsRestClassifier
+    from sklearn.multioutput import MultiOutputClassifier
     from sklearn.tree import BaseDecisionTree
 
+    # These hand X on unchecked, but their tags do not say so.
+    wrappers = GridSearchCV, RandomizedSearchCV, OneVsRestClassifier, MultiOutputClassifier
+    while isinstance(estimator, wrappers):
+        estimator = estimator.estimator
     takes = capabilities(estimator).missing_features
     if takes and in_sparse and not any(hasattr(part, "transform") for part in parts(estimator)):
         return not any(isinstance(part, BaseDecisionTree) for part in parts(estimator))

@@ -113,7 +113,7 @@ def _fit_and_predict(job: Job) -> Outcome:
     for name in _FITTED_FACTS:
         if isinstance(value := getattr(model, f"{name}_", None), Real):
             facts[name] = float(value)
-    declared = source == "predict_proba" and takes.probabilities
+    declared = source == "predict_proba" and capabilities(model).probabilities
     return Outcome(
         rows=fold.test,
         truth=test.dense.view(bool),
