@@ -190,6 +190,16 @@ def test_a_files_weights_and_unknowns_reach_the_fit_and_the_scores(run, tmp_path
     )
 
 
+def test_evaluate_finds_counted_labels_by_name(run):
+    X = pd.DataFrame(np.random.default_rng(0).normal(size=(60, 2)), columns=["a", "b"])
+    table = X.assign(p=(X.a > 0).astype(int), q=(X.b > 1).astype(int))
+    table.to_csv("d.csv", index=False)
+    table[["q", "b", "p", "a"]].to_csv("moved.csv", index=False)
+    run("fit", "d.csv", "--label-count", 2, "--out", "m.skml", *QUICK)
+    assert run("evaluate", "m.skml", "moved.csv") == run("evaluate", "m.skml", "d.csv")
+    assert "no column for them: 'q'" in run("evaluate", "m.skml", "d.csv", "--labels", "p")
+
+
 def test_a_declared_hierarchy_is_used(run, tmp_path):
     X = np.random.default_rng(0).normal(size=(90, 2))
     rows = [f"{a},{b},{'1/1' if a > 0.5 else '1/2' if b > 0 else '2'}" for a, b in X]

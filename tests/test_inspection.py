@@ -10,7 +10,7 @@ from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.linear_model import LogisticRegression, RidgeClassifier
 from sklearn.multiclass import OneVsRestClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import OneHotEncoder
+from sklearn.preprocessing import FunctionTransformer, OneHotEncoder
 from sklearn.tree import DecisionTreeClassifier
 
 from skml_ext import LinearBR, TableClassifier, feature_effects
@@ -118,7 +118,9 @@ def test_a_mixed_table(frame, ours):
     y = np.column_stack([y, amount > 70, plan == "gold"])
     steps = (CountVectorizer(), "text"), ("passthrough", ["amount"]), (OneHotEncoder(), ["plan"])
     theirs = make_pipeline(
-        make_column_transformer(*steps), OneVsRestClassifier(DecisionTreeClassifier())
+        FunctionTransformer(lambda X: pd.DataFrame({name: list(X[name]) for name in X.columns})),
+        make_column_transformer(*steps),
+        OneVsRestClassifier(DecisionTreeClassifier()),
     )
     model = (TableClassifier(LinearBR(), random_state=0) if ours else theirs).fit(X, y)
     # Ours remembers the usual values, so a few rows will do.

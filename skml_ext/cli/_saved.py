@@ -53,9 +53,9 @@ class Labelled(NamedTuple):
 def lasting_options(reading: dict[str, Any], table: Any) -> dict[str, Any]:
     """The reader options that a model keeps, so that `predict` and `evaluate` need none."""
     kept = {name: value for name, value in reading.items() if name in _LASTING}
-    if isinstance(kept.get("labels"), str):
-        # The XML file may not travel with the model.
-        kept["labels"] = list(table.label_names)
+    if table._contents.label_columns_have_names and (names := table._contents.labels.names):
+        # An XML file may not travel with the model, and the next file may order its columns anew.
+        return {k: v for k, v in kept.items() if k not in _ABOUT_LABELS} | {"labels": names}
     return kept
 
 
