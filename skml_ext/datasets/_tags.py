@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from itertools import chain, takewhile
 
 import numpy as np
 import scipy.sparse as sp
@@ -30,8 +31,14 @@ _Tags = dict[Cell, tuple[str, ...]]
 
 _SEPARATORS = "|;,\n"
 # These occur inside names too, so they are never taken for the separator unasked.
-_SUSPECTS = "/+&#@:>\\\t·、，；"
+_SUSPECTS = "/+&#@:>\\\t·、，；-_"
 _OPENS_A_LIST = re.compile(r"""[\[{]\s*['"{\[]|\[[\d., ]+$|<[^<>]+><""")
+_INDICATORS = {
+    **dict.fromkeys(["1", "1.0", "True", "true"], 1.0),
+    **dict.fromkeys(["0", "0.0", "-1", "False", "false"], 0.0),
+    **dict.fromkeys(["nan", "?", "NA"], np.nan),
+}
+_WEIGHTED = re.compile(r"(.*?\w) ?[:=(] ?(?:0?\.\d+|[01](?:\.0+)?|\d+%)\)?")
 _SCORE = re.compile(r"-?[01]?\.\d+|[01]|-1")
 
 
@@ -66,42 +73,44 @@ def decode_tags(parts: Sequence[Contents], separator: str | None) -> tuple[list[
     """A sparse y for each file, and the tags of all of them."""
     column = _TagColumn(parts)
     tags = column.parse(separator)
-    found = {tag for items in tags.values() for tag in items}
-    if parts[0].tag_names is not None:
-        spellings = {name: name for part in parts for name in part.tag_names or ()}
-    elif width := column.indicator_width(tags):
-        spellings = {str(i): f"{column.name}_{i}" for i in range(width)}
-        tags = {
-            cell: tuple(str(i) for i, item in enumerate(items) if label_value(item) == 1)
+    if parts[0].tag_names is None and (width := column.indicator_width(tags)):
+        names = [f"{column.name}_{place}" for place in range(width)]
+        entries = {
+            cell: {i: _INDICATORS[item] for i, item in enumerate(items) if _INDICATORS[item]}
             for cell, items in tags.items()
         }
     else:
-        spellings = merge_spellings(found)
-    index = {name: i for i, name in enumerate(dict.fromkeys(spellings.values()))}
-    if not index and not any(part.errors for part in parts):
+        if parts[0].tag_names is None:
+            spellings = merge_spellings(tag for items in tags.values() for tag in items)
+        else:
+            spellings = {name: name for part in parts for name in part.tag_names or ()}
+        names = list(dict.fromkeys(spellings.values()))
+        index = {name: i for i, name in enumerate(names)}
+        entries = {
+            cell: dict.fromkeys(sorted(index[spellings[tag]] for tag in items), 1.0)
+            for cell, items in tags.items()
+        }
+    if not names and not any(part.errors for part in parts):
         parts[0].problems().add(f"column {quoted(column.name)} has no tags.")
-    label_sets = {
-        cell: sorted({index[spellings[tag]] for tag in items}) for cell, items in tags.items()
-    }
     # Where "no tags" is written as [], a blank says something else.
     blank_is_unknown = parts[0].tag_names is not None or any(
         is_bracketed(cell) and not items for cell, items in tags.items()
     )
     ys = [
-        _matrix(part, values, label_sets, len(index), blank_is_unknown)
+        _matrix(part, values, entries, len(names), blank_is_unknown)
         for part, values in zip(parts, column.values, strict=True)
     ]
-    return ys, list(index)
+    return ys, names
 
 
 def _matrix(
     part: Contents,
     values: Values,
-    label_sets: Mapping[Cell, list[int]],
+    entries: Mapping[Cell, dict[int, float]],
     n_labels: int,
     blank_is_unknown: bool,
 ) -> Matrix:
-    sets = [label_sets.get(cell, []) for cell in values.distinct]
+    sets = [entries.get(cell, {}) for cell in values.distinct]
     is_unknown = [cell in MISSING for cell in values.distinct] + [blank_is_unknown]
     codes = np.where(np.array(is_unknown)[values.codes], len(sets) + 1, values.codes)
     if (unknown := np.flatnonzero(codes > len(sets))).size:
@@ -113,11 +122,11 @@ def _matrix(
                 "labels are unknown.",
                 unknown[0],
             )
-    sets += [[], list(range(n_labels))]
+    sets += [{}, dict.fromkeys(range(n_labels), np.nan)]
     starts = np.cumsum([0, *map(len, sets)])
-    entries = np.where(np.arange(starts[-1]) < starts[-2], 1, np.nan)
-    columns = np.fromiter((label for labels in sets for label in labels), int, starts[-1])
-    by_value = sp.csr_matrix((entries, columns, starts), shape=(len(sets), n_labels))
+    cells = np.fromiter(chain.from_iterable(map(dict.values, sets)), float)
+    columns = np.fromiter(chain.from_iterable(sets), int)
+    by_value = sp.csr_matrix((cells, columns, starts), shape=(len(sets), n_labels))
     return by_value[np.where(codes < 0, len(sets) - 2, codes)]
 
 
@@ -144,6 +153,8 @@ class _TagColumn:
                 self._refuse_list(cell, error)
         # [deleted] among plain tags is a name.
         bracketed = [cell for cell in plain if is_bracketed(cell) and not _joins_names(cell)]
+        if all(cell[0] + cell[-1] == "()" and ")" not in cell[:-1] for cell in plain):
+            bracketed = plain if any("," in cell for cell in plain) else []
         if bracketed and (len(tags) + len(bracketed)) * 2 > len(tags) + len(plain):
             for cell in bracketed:
                 try:
@@ -151,11 +162,42 @@ class _TagColumn:
                 except UnclearList as error:
                     self._refuse_list(cell, error)
             plain = sorted(set(plain).difference(bracketed))
+            if not separator and all(len(tags.get(cell, ())) < 2 for cell in bracketed):
+                self._refuse_joined(
+                    {c: "".join(tags.get(c, ())) for c in bracketed}, " " + _SUSPECTS
+                )
         marks = [separator] if separator else self._find_separators(plain, bool(tags))
         for cell in plain:
             joined = cell.replace(marks[1], marks[0]) if len(marks) > 1 else cell
             tags[cell] = split(joined, marks[0])
+        self._refuse_weighted(tags)
         return tags
+
+    def _refuse_weighted(self, tags: _Tags) -> None:
+        """In oak:0.9|elm:0.2, every weight would make a label of its own."""
+        items = {item for items in tags.values() for item in items}
+        found = [*takewhile(bool, map(_WEIGHTED.fullmatch, items))]
+        if len(found) == len(items) > len({match[1] for match in found if match}) > 1:
+            cell = next(cell for cell in tags if tags[cell])
+            cause = "seem to carry weights. Keep the names of those that apply."
+            self._refuse(cell, f"the tags in {quoted(self.name)}, such as {quoted(cell)}, {cause}")
+
+    def _refuse_joined(self, texts: Mapping[Cell, str], marks: str) -> bool:
+        """Every row would have one tag, and the tags are made of each other."""
+        for mark in marks:
+            if _are_made_of_each_other(list(texts.values()), mark):
+                cell = next(cell for cell, text in texts.items() if mark in text)
+                self._ask_for_separator(cell, f"seem to be joined by {quoted(mark)}", mark)
+                return True
+        return False
+
+    def _ask_for_separator(self, cell: Cell, doubt: str, likely: str) -> None:
+        self._refuse(
+            cell,
+            f"the tags in {quoted(self.name)} {doubt}. Say what separates them, such as "
+            f"tag_separator={likely!r}; or tag_separator='|' if each cell is one tag.",
+            "tag_separator",
+        )
 
     def _find_separators(self, cells: Sequence[str], among_lists: bool) -> list[str]:
         counts = Counter(mark for cell in cells for mark in _SEPARATORS if mark in cell)
@@ -167,22 +209,12 @@ class _TagColumn:
             if len(slips) == 1:
                 return found if slips.pop() else found[:1]
         if len(found) > 1:
-            doubt = f"contain {quoted(*found)}"
-        elif found or among_lists:
-            return found or ["|"]
-        elif found := [mark for mark in _SUSPECTS if _are_made_of_each_other(cells, mark)]:
-            doubt = f"seem to be joined by {quoted(found[0])}"
-        elif any(" " in cell for cell in cells):
-            found, doubt = [" "], "contain spaces, but no comma, semicolon or |"
-        else:
-            return ["|"]
-        self._refuse(
-            next(cell for cell in cells if found[-1] in cell),
-            f"the tags in {quoted(self.name)} {doubt}. Say what separates them, such as "
-            f"tag_separator={found[0]!r}; or tag_separator='|' if each cell is one tag.",
-            "tag_separator",
-        )
-        return found[:1]
+            cell = next(cell for cell in cells if found[-1] in cell)
+            self._ask_for_separator(cell, f"contain {quoted(*found)}", found[0])
+        elif not (found or among_lists or self._refuse_joined({c: c for c in cells}, _SUSPECTS)):
+            for cell in [cell for cell in cells if " " in cell][:1]:
+                self._ask_for_separator(cell, "contain spaces, but no comma, semicolon or |", " ")
+        return found[:1] or ["|"]
 
     def indicator_width(self, tags: _Tags) -> int:
         """The length of the lists, if they are of one length and hold only 0 and 1; else 0."""
@@ -190,9 +222,7 @@ class _TagColumn:
         lengths = Counter(len(items) for items in tags.values())
         if max(lengths, default=0) < 2:
             return 0
-        are_flags = all(
-            label_value(item) in (0, 1, -1) and item not in "ftnyFTNY" for item in items
-        )
+        are_flags = items <= _INDICATORS.keys()
         if are_flags and len(lengths) == 1 and not {"0", "-1"} <= items:
             return next(iter(lengths))
         # Tags numbered 0 and 1 would not repeat within a row.
@@ -220,11 +250,14 @@ class _TagColumn:
 
 def _joins_names(cell: str) -> bool:
     """Whether the brackets belong to the first and the last tag, as in [a]|[b]."""
-    return cell[0] != "<" and cell[-1] in cell[1:-1]
+    return cell[0] != "<" and cell[-1] in cell[1:-1].replace(cell[-1] + cell[0], "")
 
 
 def _are_made_of_each_other(cells: Sequence[str], mark: str) -> bool:
     lists = [split(cell, mark) for cell in cells]
     seen = Counter(piece for pieces in lists for piece in set(pieces))
     pieces = [piece for pieces in lists if len(pieces) > 1 for piece in pieces]
+    # B-PER and I-PER share pieces too, but none of them stands alone.
+    if mark in "-_" and set(cells).isdisjoint(pieces):
+        return False
     return 2 * sum(seen[piece] > 1 for piece in pieces) > len(pieces)

@@ -176,3 +176,9 @@ def test_the_netflix_catalogue_needs_only_its_labels_and_ids():
     with pytest.warns(DataWarning, match="left out"):
         names = train.encode().feature_names
     assert {"date_added", "duration (min)", "rating=PG-13", "country=India"} <= set(names)
+
+
+def test_tab_separated_text_may_have_no_quoting(write):
+    path = write("f.tsv", 'text\tl\n"So it starts\t1\nand "goes" on\t0\n')
+    for X in load_table(path, labels="l").X, next(iter_table(path, labels="l")):
+        assert X.text.tolist() == ['"So it starts', 'and "goes" on']

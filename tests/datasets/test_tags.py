@@ -36,6 +36,10 @@ def load(write):
         ['{"oak": true, "elm tree": true}', '{"oak": false}', '{"oak": 0, "elm tree": 1}'],
         ["[{'id': 1, 'name': 'oak'}, {'name': 'elm tree'}]", "[]", "{'id': 2, 'name': 'elm tree'}"],
         ['[{"label": "oak", "by": "me"}, {"label": "elm tree"}]', "[]", '["elm tree", null]'],
+        ["[oak][elm tree]", "", "[elm tree]"],
+        ["&lt;oak&gt;&lt;elm tree&gt;", "", "&lt;elm tree&gt;"],
+        ["(oak, elm tree)", "()", "(elm tree)"],
+        ["'oak', \"elm tree\"", "", "'elm tree'"],
         ["oak\nelm tree", "", "elm tree"],
     ],
     ids=lambda cells: cells[0],
@@ -65,6 +69,13 @@ def test_lists_of_zeros_and_ones_are_indicators(load, form):
         (["[deleted]", "oak|elm", "elm"], ["[deleted]", "elm", "oak"]),
         (["<c++><c#>", "<.net>"], [".net", "c#", "c++"]),
         (["tcp/ip", "oak", "n/a-ish"], ["n/a-ish", "oak", "tcp/ip"]),
+        (["Food (hot, cold), Travel", "Travel"], ["Food (hot, cold)", "Travel"]),
+        (
+            ['"Food, Drink",Travel', "Kids' TV, Men's"],
+            ["Food, Drink", "Kids' TV", "Men's", "Travel"],
+        ),
+        (["B-PER", "I-PER", "B-LOC", "I-LOC"], ["B-LOC", "B-PER", "I-LOC", "I-PER"]),
+        (["GO:1|GO:0", "GO:0"], ["GO:0", "GO:1"]),
         (["x", "y", "x"], ["x", "y"]),
         (["['it\\'s', \"a ] b\"]", "['1,5']"], ["1,5", "a ] b", "it's"]),
     ],
@@ -85,6 +96,10 @@ def test_names_stay_whole(load, cells, names):
         (["[0.2, 0.9]", "[0.7, 0.1]"], "line 2: .*only 0 and 1"),
         (["[1, 0, 1]", "[0, 0, 1]", "[1, 0]"], "line 4: .*one length"),
         (["oak+elm", "elm", "fir+oak"], "tag_separator='\\+'"),
+        (["oak_elm", "elm", "fir_oak"], "tag_separator='_'"),
+        (["[oak elm]", "[elm]", "[fir oak]"], "tag_separator=' '"),
+        (["oak:0.9|elm:0.5", "elm:0.7"], "line 2: .*weights"),
+        (['{"oak": 1, "elm": null}'], "line 2: .*no or unknown"),
         (["#oak #elm", "#elm"], "tag_separator="),
         (["['oak']", "[__import__('os').getpid(), 'elm']"], "line 3: "),
     ],
@@ -130,3 +145,8 @@ def test_memory_follows_the_tags_present(write):
     assert {dataset.label_names[i] for i in dataset.y[7].indices} == {f"t{t}" for t in tags[7]}
     assert description.cardinality == np.mean([len(set(row)) for row in tags])
     assert (load_table(path, labels="tags").y.sparse.to_coo() != dataset.y).nnz == 0
+
+
+@pytest.mark.parametrize("cell", ["[1, null, 0]", "[1.0, nan, 0.0]", "[ 1. nan  0.]", "1|?|0"])
+def test_a_gap_among_indicators_is_unknown(load, check, cell):
+    check(load([cell, "[0, 1, 1]"]), [[0], [1]], [[1, None, 0], [0, 1, 1]])

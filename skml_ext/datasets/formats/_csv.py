@@ -3,6 +3,7 @@
 import csv
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from io import StringIO
 from itertools import islice
@@ -54,6 +55,12 @@ def _read(request: Request, opener: Opener) -> Iterator[Contents]:
         faults = sheet.body.inspection.faults
         cause = f"this cannot be read as CSV ({error}). Check its quotes."
         errors = list(faults.values()) or [file_error(request.path, cause)]
+    # Tab-separated text is often written with no quoting, so that a quote is just a character.
+    if faults and sheet.body.separator == "\t":
+        sheet.body = replace(sheet.body, quoting=csv.QUOTE_NONE)
+        if not sheet.body.inspection.faults:
+            yield from sheet.contents()
+            return
     if request.chunk_rows or not 0 < len(faults) <= MOST_ERRORS:
         raise joined(errors)
     # The other rows are read without these, so that their problems can be told at once.

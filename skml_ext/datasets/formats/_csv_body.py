@@ -61,6 +61,7 @@ class Body:
     lines_before: int
     n_named: int
     width: int
+    quoting: int = csv.QUOTE_MINIMAL
 
     def blocks(self, n_rows: int, as_text: set[int], **options: Any) -> Iterator[Block]:
         """Raises csv.Error where a row does not fit. A column of anything but numbers is text."""
@@ -94,6 +95,7 @@ class Body:
                     _WithoutNul(file),
                     sep=self.separator,
                     names=range(self.width),
+                    quoting=self.quoting,
                     index_col=False,
                     skipinitialspace=self.separator != " ",
                     skip_blank_lines=False,
@@ -117,7 +119,7 @@ class Body:
             yield from islice(file, self.lines_before, None)
 
     def line_of_record(self, index: int) -> int:
-        found = records(self._lines(), self.separator, self.lines_before)
+        found = records(self._lines(), self.separator, self.lines_before, self.quoting)
         return next((r.line for r in islice(found, int(index), None)), self.lines_before)
 
     @cached_property
@@ -129,7 +131,9 @@ class Body:
                 lines.append(line)
                 yield line
 
-        for index, record in enumerate(records(remembered(), self.separator, self.lines_before)):
+        for index, record in enumerate(
+            records(remembered(), self.separator, self.lines_before, self.quoting)
+        ):
             if not any(map(str.strip, record.cells)) and len(record.cells) <= self.width:
                 if len(record.cells) >= self.n_named:
                     found.blank_rows.add(index)

@@ -4,7 +4,7 @@ import csv
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple
 
 from skml_ext.datasets._files import file_error
 from skml_ext.datasets._selection import Request
@@ -40,10 +40,14 @@ class Layout(NamedTuple):
     sample: list[Record]
 
 
-def records(lines: Iterable[str], separator: str, lines_before: int = 0) -> Iterator[Record]:
+def records(
+    lines: Iterable[str], separator: str, lines_before: int = 0, quoting: Any = csv.QUOTE_MINIMAL
+) -> Iterator[Record]:
     # The limit is the whole process's, and pandas, which reads the rows, has none.
     csv.field_size_limit(_LONGEST_CELL)
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+    reader = csv.reader(
+        lines, delimiter=separator, skipinitialspace=separator != " ", quoting=quoting
+    )
     last_line = lines_before
     for cells in reader:
         line, last_line = last_line + 1, lines_before + reader.line_num

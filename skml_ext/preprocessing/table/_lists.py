@@ -2,10 +2,12 @@
 
 import ast
 import csv
+import html
 import json
+import math
 import re
 import warnings
-from collections.abc import Iterable
+from collections.abc import Collection
 from typing import Any
 
 from skml_ext.preprocessing.table._numbers import number_text
@@ -16,11 +18,12 @@ Cell = str | tuple[str, ...]
 _STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _SPACED_STRINGS = re.compile(rf"\[\s*(?:(?:{_STRING})\s*)++\]", re.DOTALL)
-_SPACED_NUMBERS = re.compile(r"\[\s*(?:(?:-?[\d.]++|True|False)\s*)++\]")
+_SPACED_NUMBERS = re.compile(r"\[\s*(?:(?:-?[\d.]++|True|False|nan),?\s*)++\]")
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_STRING}|[^()]*)\)")
 _CALL = re.compile(r"(?:array|list|set|frozenset)\((.*?)(?:, dtype=[^,]*)?\)", re.DOTALL)
-_ANGLED = re.compile(r"(?:<[^<>]+>\s*)++")
+_EACH_IN_BRACKETS = re.compile(r"(?:<[^<>]+>\s*)++|(?:\[[^\[\]]+\]\s*){2,}")
 _OPENS_AN_ITEM = re.compile(r"(?:^|,) ?['{\[]")
+_SHELTER = re.compile("[(\"']")
 _NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term", "text", "value")
 
 
@@ -33,7 +36,13 @@ def is_bracketed(cell: Cell) -> bool:
 
 
 def split(cell: str, separator: str) -> tuple[str, ...]:
-    return tuple(item for part in cell.split(separator) if (item := part.strip()))
+    """The items of a cell. A separator in brackets or in quotes belongs to its item."""
+    if len(separator) > 1 or not _SHELTER.search(cell):
+        return tuple(item for part in cell.split(separator) if (item := part.strip()))
+    other = f"[^{re.escape(separator)}]"
+    in_quotes = rf"""\s*+(?:"([^"]++)"|'([^']++)')\s*(?!{other})"""
+    found = re.findall(rf"{in_quotes}|((?:\([^()]*+\)|{other})++)", cell)
+    return tuple(item for groups in found if (item := "".join(groups).strip()))
 
 
 def literal_items(cell: Cell) -> tuple[str, ...] | None:
@@ -46,12 +55,14 @@ def literal_items(cell: Cell) -> tuple[str, ...] | None:
         cell = f"[{cell[2:-1]}]"
     elif call := _CALL.fullmatch(cell):
         cell = call[1] or "[]"
+    if cell.startswith("&lt;") and _EACH_IN_BRACKETS.fullmatch(angled := html.unescape(cell)):
+        return bracketed_items(angled, None)
     if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
         return None
     if _SPACED_NUMBERS.fullmatch(cell):
         if "..." in cell:
             raise UnclearList("it was cut short when it was saved")
-        cell = f"[{','.join(cell[1:-1].split())}]"
+        cell = f"[{','.join(cell[1:-1].replace(',', ' ').replace('nan', 'None').split())}]"
     elif _SPACED_STRINGS.fullmatch(cell):  # Python would join them into one.
         cell = f"[{','.join(_STRINGS.findall(cell))}]"
     value = _literal(_NUMPY_SCALAR.sub(r"\1", cell) if "np." in cell else cell)
@@ -60,8 +71,8 @@ def literal_items(cell: Cell) -> tuple[str, ...] | None:
 
 def bracketed_items(cell: str, separator: str | None) -> tuple[str, ...]:
     """The items of <a><b>, or of a list with no quotes to speak of, such as {a,"b c"}."""
-    if _ANGLED.fullmatch(cell):
-        return split(cell[1:-1].replace(">", "<"), "<")
+    if _EACH_IN_BRACKETS.fullmatch(cell):
+        return _items(cell.replace(cell[-1], cell[0]).split(cell[0]))
     inner = cell[1:-1].strip()
     if _OPENS_AN_ITEM.search(inner) or not inner.isprintable():
         raise UnclearList("its quotes or brackets do not match")
@@ -102,11 +113,15 @@ def _literal(text: str) -> Any:
         return None
 
 
-def _items(value: Iterable[Any]) -> tuple[str, ...]:
+def _items(value: Collection[Any]) -> tuple[str, ...]:
     if isinstance(value, dict):
         if not all(isinstance(amount, int | float | None) for amount in value.values()):
             return (_name_in(value),)
-        value = [key for key, amount in value.items() if amount and amount > 0]
+        if None in value.values():
+            raise UnclearList("a null in it could mean no or unknown")
+        value = [key for key, amount in value.items() if amount > 0]
+    elif {type(item) for item in value} - {int, float, bool} == {type(None)} and len(value) > 1:
+        value = [math.nan if item is None else item for item in value]  # A gap keeps its place.
     items = []
     for item in value:
         if isinstance(item, dict):
