@@ -47,7 +47,6 @@ TEXT = {
     "_FRAGMENT_LENGTHS": [(2, 4), (3, 5), (4, 4)],
     "_FRAGMENT_WEIGHT": [0.5, 1.0],
     "_PAIR_WEIGHT": [0.4, 1.0],
-    "_IDF_POWER": [0.5, 0.0],
     "_FEWEST_TEXTS.pairs": [2, 5],
     "_MOST_TERMS.fragments": [8000],
 }

@@ -133,20 +133,41 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         TableEncoder
             This encoder, fitted.
         """
-        check_params(self, _RULES)
+        self._fit(*as_columns(X), _problems_of(X))
+        return self
+
+    def fit_transform(self, X: Any, y: Any = None) -> Matrix:
+        """Do `fit` and `transform`, taking X apart only once.
+
+        Parameters
+        ----------
+        X : DataFrame, list of str, array or sparse matrix
+            As in `fit`.
+        y : None
+            Not used.
+
+        Returns
+        -------
+        ndarray or csr_matrix of shape (n_rows, n_features)
+            As from `transform`.
+        """
         table, has_names = as_columns(X)
+        self._fit(table, has_names, _problems_of(X))
+        return self._transform(table, has_names, Problems(is_quiet=True))
+
+    def _fit(self, table: Columns, has_names: bool, problems: Problems) -> None:
+        check_params(self, _RULES)
         if not table.n_rows:
             raise ValueError("X has no rows.")
         # A fit that fails leaves the earlier one in place.
         fitted = type(self)(**self.get_params())
         if self.day_first is not None:
             table = replace(table, notation=table.notation._replace(day_first=self.day_first))
-        fitted._learn(table, _problems_of(X))
+        fitted._learn(table, problems)
         if has_names:
             fitted.feature_names_in_ = np.array(table.names, dtype=object)
         self.__dict__.pop("feature_names_in_", None)
         self.__dict__.update(vars(fitted))
-        return self
 
     def _learn(self, table: Columns, problems: Problems) -> None:
         self.n_features_in_ = len(table.columns)
@@ -164,7 +185,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self._gaps = None if self.keep_missing else Gaps.fit(numbers)
         self._levels = Levels.fit(numbers) if numbers.shape[1] and kinds != {"number"} else None
         self._weights = self._weigh(used, numbers.shape[1]) if kinds & {"text", "list"} else {}
-        n_features = len(self.feature_sources_)
+        n_features = sum(1 for _ in self._features())
         if not n_features:
             raise DataError(
                 f"No column can serve as a feature: {quoted(*table.names)} are empty or hold "
@@ -211,8 +232,10 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             Sparse if `fit` met text, lists, many categories or sparse columns.
         """
         check_is_fitted(self)
-        table, problems = self._match(*as_columns(X)), _problems_of(X)
-        blocks = list(self._blocks(table, problems))
+        return self._transform(*as_columns(X), _problems_of(X))
+
+    def _transform(self, table: Columns, has_names: bool, problems: Problems) -> Matrix:
+        blocks = list(self._blocks(self._match(table, has_names), problems))
         problems.raise_any()
         if not self._is_sparse:
             return np.hstack([b.toarray() if sp.issparse(b) else b for b in blocks])

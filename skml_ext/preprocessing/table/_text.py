@@ -33,7 +33,6 @@ _FRAGMENT_WEIGHT = 0.7
 _PAIR_WEIGHT = 0.6
 _FEWEST_TEXTS = {"words": 2, "pairs": 3, "fragments": 5}
 _MOST_TERMS = {"words": 50_000, "pairs": 30_000, "fragments": 20_000}
-_IDF_POWER = 1.0
 # Among fewer texts than this, a word that occurs once is worth keeping too.
 _FEW_TEXTS = 200
 
@@ -197,6 +196,4 @@ def _choose(counts: Matrix, kind: str) -> tuple[Array, Array]:
     if len(n_texts) > _MOST_TERMS[kind]:
         fewest = max(fewest, np.sort(n_texts)[-_MOST_TERMS[kind] - 1] + 1)
     kept = np.flatnonzero(n_texts >= fewest)
-    return kept, TfidfTransformer().fit(counts).idf_[kept] ** _IDF_POWER if kept.size else np.ones(
-        0
-    )
+    return kept, TfidfTransformer().fit(counts).idf_[kept] if kept.size else np.ones(0)
