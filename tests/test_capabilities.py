@@ -9,12 +9,12 @@ from numpy.testing import assert_allclose, assert_array_equal
 from sklearn.base import clone
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
-from sklearn.model_selection import cross_validate
+from sklearn.model_selection import GridSearchCV, KFold, cross_validate
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 from sklearn.utils import get_tags
 
-from skml_ext import C45, MaxLDBP, metrics
+from skml_ext import C45, LabelForest, MaxLDBP, TunedThreshold, metrics
 from skml_ext._core.foreign import capabilities
 from skml_ext.base import Targets
 
@@ -135,3 +135,14 @@ def test_a_pipeline_takes_nan_if_its_steps_pass_it_on_or_fill_it_in():
     ).missing_features
     assert capabilities(make_pipeline(StandardScaler(), C45())).missing_features
     assert not capabilities(make_pipeline(StandardScaler(), LogisticRegression())).missing_features
+
+
+def test_a_search_takes_what_its_estimator_does(make_data):
+    X, y = make_data()
+    search = GridSearchCV(
+        LabelForest(5), {"min_samples_leaf": [1, 3]}, cv=KFold(2), error_score="raise"
+    )
+    takes = capabilities(search)
+    assert (takes.missing_features, takes.unknown_labels, takes.sample_weight) == (True, True, True)
+    X[0, 0], y = np.nan, np.where(X[:, 1:4] > 1, np.nan, y)
+    assert TunedThreshold(search, cv=2).fit(X, y, np.arange(len(X))).predict(X).shape == y.shape

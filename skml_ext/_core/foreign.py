@@ -1,6 +1,7 @@
 """The one adapter for any library's estimators: what they take, and how to fit and read them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -39,6 +40,12 @@ def capabilities(estimator: Any) -> Capabilities:
     """What an estimator declares or, for another library's, what its tags and methods show."""
     if isinstance(tags := _tags(estimator), DeclaredTags):
         return tags.capabilities
+    if hasattr(estimator, "refit") and hasattr(estimator, "estimator"):
+        # A search passes all on to its estimator. It cannot stratify unknown labels, though.
+        inner = capabilities(estimator.estimator)
+        splits_alone = hasattr(getattr(estimator, "cv", None), "split")
+        unknown = inner.unknown_labels and splits_alone
+        return replace(inner, unknown_labels=unknown, sparse_labels=False, thread_safe=False)
     steps = steps_of(estimator)
     if is_ours(steps[-1]):
         final = capabilities(steps[-1])
