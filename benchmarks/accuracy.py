@@ -102,9 +102,8 @@ def rare_labels() -> Rows:
         "Default": {},
         "Cut for macro F1": {"threshold": "f1_macro"},
         "Balanced": {"class_weight": "balanced"},
-        "Both": {"class_weight": "balanced", "threshold": "f1_macro"},
     }
-    yield ["Macro F1, micro F1", *settings, "Sets where balancing alone beats the cut"]
+    yield ["Macro F1, micro F1", *settings, "Sets where balancing beats the cut"]
     for name in OURS[1:4]:
         runs = [
             [(data, our_run(name, data, **params)) for data in ELEVEN]

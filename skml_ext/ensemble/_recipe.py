@@ -27,7 +27,7 @@ CAPABILITIES = Capabilities(
     thread_safe=True,
 )
 # How firmly the stack is held to an equal mix, in units of one cell's log loss.
-PULL = 3.0
+PULL = 10.0
 # A member stays if the held-out loss would grow by this share without it.
 LEAST_WORTH = 5e-4
 # A forest's score below this share of the usual frequency tells no more than that does.
@@ -42,7 +42,9 @@ _MOST_CELLS, _MOST_BOOSTED_LABELS = 2**24, 1024
 # On fewer rows the network takes as long as all the others, and seldom adds to them.
 _NETWORK_ROWS, _NETWORK_ROWS_PER_LABEL = 2000, 50
 # Trees on mostly-zero rows grow deep: each value costs this many times more.
-_TREES, _FOREST_WORK, _SPARSE_TREE_COST = (24, 100), 2**29, 20
+_SPARSE_TREE_COST = 20
+# The forest has fewer trees where trees times values would pass this.
+_FOREST_WORK, _FEWEST_TREES, _MOST_TREES = 2**29, 24, 100
 
 
 def candidates(X: Matrix, targets: Targets, n_jobs: int | None) -> dict[str, Any]:
@@ -60,9 +62,10 @@ def candidates(X: Matrix, targets: Targets, n_jobs: int | None) -> dict[str, Any
             members["boosted_trees"] = BoostedTrees(**shared)
     scaling = "ranks" if survey.usual_scaling == "ranks" else "auto"
     members["linear"] = LinearBR(scaling=scaling, tol=0.02, **shared)
-    tree_work = survey.columns.nonzeros.sum() * (_SPARSE_TREE_COST if survey.is_mostly_zero else 1)
-    if (n_trees := int(_FOREST_WORK // max(tree_work, n_rows, 1))) >= _TREES[0]:
-        members["forest"] = LabelForest(min(n_trees, _TREES[1]), **shared)
+    tree_work = survey.seen.nonzeros.sum() * (_SPARSE_TREE_COST if survey.is_mostly_zero else 1)
+    n_trees = min(_MOST_TREES, _FOREST_WORK // max(int(tree_work), n_rows))
+    if n_trees >= _FEWEST_TREES:
+        members["forest"] = LabelForest(n_trees, **shared)
     return members
 
 

@@ -31,8 +31,13 @@ class Survey:
     """What the choice of a map needs to know of X."""
 
     def __init__(self, X: Matrix) -> None:
-        self.X, self.columns = X, robust_columns(X)
-        self.is_mostly_zero = is_mostly_zero(self.columns)
+        self.X, self.seen = X, summarise_columns(X)
+        self.is_mostly_zero = is_mostly_zero(self.seen)
+
+    @cached_property
+    def columns(self) -> ColumnSummary:
+        """As `seen`, but without outliers."""
+        return robust_columns(self.X)
 
     @cached_property
     def holds_counts(self) -> bool:
@@ -44,15 +49,16 @@ class Survey:
     @cached_property
     def is_scaled_already(self) -> bool:
         """Whether mostly-zero columns are all within ±1, as indicators and tf-idf are."""
-        largest = max(-self.columns.low.min(), self.columns.high.max())
-        return self.is_mostly_zero and 0.01 < largest <= 1
+        if not self.is_mostly_zero:
+            return False
+        return bool(0.01 < max(-self.columns.low.min(), self.columns.high.max()) <= 1)
 
     @cached_property
     def usual_scaling(self) -> str:
         """The one to try besides "none", or "none" itself."""
         if self.is_scaled_already and not self.holds_counts:
             return "none"
-        if "ranks" in scalings_worth_trying(self.X, self.columns):
+        if "ranks" in scalings_worth_trying(self.X, self.seen):
             return "ranks"
         return "tfidf" if self.holds_counts else "standard"
 
@@ -68,11 +74,11 @@ class FeatureMap:
     @classmethod
     def learn(cls, name: str, survey: Survey, weights: Array | None) -> tuple[Self, SparseRows]:
         """One of the `SCALINGS`, and the training rows under it."""
-        X, columns, first = survey.X, survey.columns, None
+        X, columns, seen, first = survey.X, survey.columns, survey.seen, None
         if name in ("tfidf", "ranks"):
             first = learn_scaling(name, X, columns)
             X = first.apply(X)
-            columns = summarise_columns(X)
+            columns = seen = summarise_columns(X)
         n_values = int(columns.nonzeros.sum())
         require_memory(_BYTES_PER_VALUE * n_values, "The scaled copy of X", "Use fewer rows.")
         scaler = range_scaler(columns.low, columns.high, sparse=True)
@@ -80,7 +86,7 @@ class FeatureMap:
             scaler = replace(scaler, origin=0 * scaler.origin, factor=np.ones(X.shape[1]))
         else:
             scaler = _centred(scaler, X, columns, weights, by_column=name == "standard")
-        mapping = cls(first, _reaching_out(scaler, summarise_columns(X)))
+        mapping = cls(first, _reaching_out(scaler, seen))
         return mapping, _sparse_rows(mapping.scaler, X)
 
     def __call__(self, X: Matrix) -> SparseRows:
