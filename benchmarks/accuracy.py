@@ -26,7 +26,7 @@ def measured(metric: str, data: str, run: Run) -> float:
 
 @cache
 def our_run(name: str, data: str, **params: Any) -> Run:
-    return run_ours(ours(name, **params), problem(data))
+    return run_ours(ours(name, **params), problem(data), timed=False)
 
 
 def beside_peers(folder: Path, python: str) -> str:
@@ -80,21 +80,21 @@ def unknown_labels() -> Rows:
     for name in OURS:
         values = [
             f"{measured(metric, 'tox21', run):.3f}"
-            for run in (our_run(name, "tox21"), run_ours(ours(name), filled))
+            for run in (our_run(name, "tox21"), run_ours(ours(name), filled, timed=False))
             for metric in ("auc_macro", "pr_auc_macro")
         ]
         yield [f"`{name}()`", *values[:2], ", ".join(values[2:])]
 
 
 def hierarchies() -> Rows:
-    yield ["`pr_auc_micro`", "`SoftVoting()`", "`Hierarchical()`", "Its seconds to fit"]
+    yield ["`pr_auc_micro`", "`SoftVoting()`", "`Hierarchical()`"]
     for data in ("cellcycle", "eisen"):
         runs = (
             our_run("SoftVoting", data),
-            run_ours(ours("Hierarchical", parents=parents_of(data)), problem(data)),
+            run_ours(ours("Hierarchical", parents=parents_of(data)), problem(data), timed=False),
         )
         values = (f"{measured('pr_auc_micro', data, run):.4f}" for run in runs)
-        yield [data, *values, f"{runs[1].seconds:.0f}"]
+        yield [data, *values]
 
 
 def rare_labels() -> Rows:

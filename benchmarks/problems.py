@@ -10,7 +10,7 @@ import scipy.sparse as sp
 from bench import Split
 from sklearn.feature_extraction.text import TfidfTransformer
 
-from skml_ext.datasets import load, load_hierarchy, load_pair, load_table_pair
+from skml_ext.datasets import load, load_pair, load_table_pair
 from skml_ext.preprocessing import TableEncoder
 
 TEN = "bibtex birds emotions enron flags genbase human medical plant yeast".split()  # noqa: SIM905
@@ -50,7 +50,9 @@ def problem(name: str) -> Split:
 
 
 def parents_of(name: str) -> Any:
-    return load_hierarchy(_file(f"{name}_FUN.train.arff.gz"))
+    data = load(_file(f"{name}_FUN.train.arff.gz"))
+    names = list(data.label_names)
+    return [[names.index(parent) for parent in data.parents.get(label, ())] for label in names]
 
 
 def as_tfidf(split: Split) -> Split:

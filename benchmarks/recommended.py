@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from bench import Peers, command_line, markdown, seconds, times
 from contenders import ours
-from problems import TEN, as_tfidf, problem
+from problems import TEN, as_tfidf, parents_of, problem
 from scoring import Run, run_ours, run_peer
 
 from skml_ext.metrics import average_precision, precision_at_k
@@ -54,6 +54,13 @@ def long_documents(peers: Peers) -> Rows:
         yield [name, seconds(run.seconds), times(ratio), f"{quality:.3f}"]
 
 
+def hierarchies(_: Peers) -> Rows:
+    yield ["`Hierarchical()`", "Time to fit"]
+    for data in ("cellcycle", "eisen"):
+        model = ours("Hierarchical", parents=parents_of(data))
+        yield [data, seconds(run_ours(model, problem(data)).seconds)]
+
+
 def many_labels(_: Peers) -> Rows:
     yield ["Model", "Data", "Fit", "Top 5 of the training rows", "Peak memory", "Precision at 1"]
     for data in ("2,000 rows, 5,000 labels", "50,000 rows, 5,000 labels"):
@@ -90,6 +97,7 @@ if __name__ == "__main__":
         "boomer": beside_boomer,
         "linear": at_one_c,
         "documents": long_documents,
+        "hierarchies": hierarchies,
         "labels": many_labels,
     }
     parser = command_line(__doc__)

@@ -28,11 +28,12 @@ class Run(NamedTuple):
 def warm_up(model: Any, split: Split) -> None:
     """A small fit, so that loading compiled kernels is not timed."""
     rows = slice(0, None, max(1, split.y.shape[0] // 100))
-    clone(model).fit(split.X[rows], split.y[rows, :16]).predict(split.test_X[:9])
+    clone(model).fit(split.X[rows], split.y[rows]).predict(split.test_X[:9])
 
 
-def run_ours(model: Any, split: Split) -> Run:
-    warm_up(model, split)
+def run_ours(model: Any, split: Split, *, timed: bool = True) -> Run:
+    if timed:
+        warm_up(model, split)
     with threadpool_limits(1):
         start = time.process_time()
         model.fit(split.X, split.y)

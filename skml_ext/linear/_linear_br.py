@@ -186,19 +186,20 @@ class LinearBR(MultiLabelClassifier):
         self, X: Matrix, targets: Targets, splits: Sequence[Split], seed: int
     ) -> TrainingSet:
         """Set the scaling and C, and return the rows under that scaling."""
-        survey, best = Survey(X), None
+        survey, given = Survey(X), None if self.C == "auto" else float(self.C)
         names = [self.scaling] if self.scaling != "auto" else _scalings_to_try(survey)
-        given = None if self.C == "auto" else float(self.C)
-        for name in names if splits else names[:1]:
+
+        def attempt(name: str) -> tuple[float, float, str, FeatureMap, TrainingSet]:
             feature_map, rows = FeatureMap.learn(name, survey, targets.weights)
             training = TrainingSet(rows, X.shape[1], targets, self.class_weight)
             C, quality = given or 1.0, 0.0
             if splits and (given is None or len(names) > 1):
                 C, quality = best_C(training, splits, given, seed, self.n_jobs)
-            if best is None or quality > best[0]:
-                best = quality, training
-                self.scaling_, self.feature_map_, self.C_ = name, feature_map, C
-        return best[1] if best else training
+            return quality, C, name, feature_map, training
+
+        best = max(map(attempt, names), key=lambda result: result[0])
+        _, self.C_, self.scaling_, self.feature_map_, training = best
+        return training
 
     def _margins(self, X: Matrix) -> Array:
         margins = margins_of(self.feature_map_(X), self.weights_)

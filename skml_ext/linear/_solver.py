@@ -24,7 +24,8 @@ def signed_costs(targets: Targets, class_weight: str | None = None) -> Array:
     """A vector for each row of a panel: each cell's weight, negated for a negative."""
     costs = aligned_zeros(len(targets), LANES)
     used = costs[:, : targets.shape[1]]
-    used[:] = 2 * targets.dense.view(np.int8) - 1
+    used[:] = -1
+    used[targets.positives.nonzero()] = 1
     if (weights := targets.cell_weights(class_weight)) is not None:
         used *= weights
     return costs

@@ -195,7 +195,7 @@ def _merged(targets: Targets, groups: Array) -> tuple[Array, Array | None, Array
     """For each group of equal rows: its labels' means, which are known, and its weight."""
     weights = targets.row_weights
     adding = sp.csr_matrix((weights, (groups, np.arange(len(groups)))))
-    totals, sums = np.bincount(groups, weights), adding @ targets.dense
+    totals, sums = np.bincount(groups, weights), (adding @ targets.sparse).toarray()
     if targets.known is None:
         return sums / totals[:, None], None, totals
     counts = adding @ targets.known
