@@ -134,13 +134,19 @@ def _repeat_by_chance(X: Matrix, groups: Array, sizes: Array) -> bool:
     sample = sp.csr_matrix(X[picked])
     keys = _cell_keys(sample.data, sample.indices)
     _, first, counts = np.unique(keys, return_index=True, return_counts=True)
-    most_values = np.bincount(sample.indices[first], minlength=1).max()
-    if most_values > max(32, len(np.unique(groups[picked])) / 2):
-        return False
-    zeros = len(picked) - np.bincount(sample.indices)
-    in_columns = _entropy(np.concatenate([counts, zeros]) / len(picked))
-    # Columns that depend on each other, as one-hot ones do, overstate their information.
-    return in_columns <= 1.5 * _entropy(sizes / n_rows) + 2 or len(sizes) <= 2 * math.sqrt(n_rows)
+    values = np.bincount(sample.indices[first], minlength=X.shape[1])
+    is_few = len(sizes) <= 2 * math.sqrt(n_rows)
+    if n_measured := np.count_nonzero(values > max(32, len(set(groups[picked])) / 2)):
+        return is_few and n_measured == 1
+    zeros = len(picked) - np.bincount(sample.indices, minlength=X.shape[1])
+    # Two indicators side by side that never agree are one column, in one-hot form.
+    overlaps = np.ravel(sample[:, 1:].multiply(sample[:, :-1]).getnnz(axis=0))
+    is_twin = np.append(False, (zeros[1:] + zeros[:-1] == len(picked)) & (overlaps == 0))
+    shares = np.concatenate([counts[~is_twin[sample.indices[first]]], zeros[~is_twin]]) / len(
+        picked
+    )
+    # Other columns that depend on each other overstate their information too, though by less.
+    return is_few or _entropy(shares) <= 1.5 * _entropy(sizes / n_rows) + 2
 
 
 def _entropy(shares: Array) -> float:
