@@ -13,7 +13,7 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from bench import Split, machine, markdown, seconds, times
+from bench import Split, machine, markdown, publish, seconds, times
 from sklearn.tree import DecisionTreeClassifier
 
 from skml_ext import BR, C45
@@ -99,4 +99,5 @@ if __name__ == "__main__":
         for trees, (took, leaves, loss) in found.items():
             ratio = "" if trees == "C45" else times(took / found["C45"][0])
             table.append([name, trees, seconds(took), ratio, f"{leaves:.0f}", f"{loss:.4f}"])
-    print(f"{machine()} The shortest processor time of {_TURNS} fits.\n\n{markdown(table)}")
+    how = f"{machine()} The shortest processor time of {_TURNS} fits."
+    publish("trees.md", "c45", f"{how}\n\n{markdown(table)}")

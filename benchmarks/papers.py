@@ -12,7 +12,8 @@ if __name__ == "__main__":
     start = time.perf_counter()
     results = reproduce(data_home=os.environ["SKML_EXT_DATA"], verbose=1)
     took = f"The run took {time.perf_counter() - start:.0f} s with the kernels compiled."
-    publish("reproduction.md", "tables", f"{machine()} {took}\n\n{results.to_markdown().strip()}")
+    parts = f"{machine()} {took}", results.verdict(), results.to_markdown().strip()
+    publish("reproduction.md", "tables", "\n\n".join(parts))
 
     train, test = load_dataset("emotions", "train"), load_dataset("emotions", "test")
     model = MLFAM(random_state=0).fit(train.X, train.y)

@@ -49,9 +49,16 @@ GROUPS = (
         "mlfam",
         "ML-FAM, FAM",
         ["MLFAM", "FAM"],
-        "They vary with the order of the rows, and we scale features by the training rows alone.",
+        "We scale features by the training rows alone; with the test rows too, ML-FAM has about the "
+        "printed number of prototypes. Both vary with the order of the rows.",
     ),
-    Group("mlfam", "BR, LP over C4.5", ["BR-C4.5", "LP-C4.5"], "The paper gives no settings."),
+    Group(
+        "mlfam",
+        "BR, LP over C4.5",
+        ["BR-C4.5", "LP-C4.5"],
+        "C4.5 gives BR the printed recall as its precision, and the reverse, to three decimals. "
+        "Why LP differs is not known.",
+    ),
     Group(
         "mlfam",
         "BR, LP over kNN",
@@ -116,10 +123,9 @@ def findings(figures: pd.DataFrame) -> list[str]:
         f"{(cells.c45_gap <= TOLERANCE).sum()} are that close over C4.5 on MULAN's 10 folds, and "
         f"{cells.within.sum()} over the network that it describes."
     ]
-    for dataset, exact in rows[rows.c45_worst == 0].reset_index().groupby("dataset").method:
-        lines.append(
-            f"On {dataset}, C4.5 gives every figure of {listed(list(exact))} to four decimals."
-        )
+    exact = [f"{method} on {dataset}" for dataset, method in rows.index[rows.c45_worst == 0]]
+    if exact:
+        lines.append(f"C4.5 gives every figure to four decimals for {listed(exact)}.")
     return lines
 
 
@@ -178,7 +184,7 @@ def _matches_table(figures: pd.DataFrame) -> TextTable:
     note = (
         f"Figures within {TOLERANCE} of the published ones. Over C4.5, the paper's F1 is compared "
         "with the nearer of micro F1 and example F1. ECC and RAkEL are random, so no run of ours "
-        "can equal the paper's."
+        "can equal the paper's. The order of Plant's rows, which makes its folds, is unknown."
     )
     return TextTable(
         "Which run matches the MaxLDBP paper's baselines", header, rows, note, prose=True

@@ -104,7 +104,7 @@ def test_the_summary_counts_figures_and_names_only_real_matches(run, monkeypatch
     verdict = run[0].verdict()
     assert "95 of 101 published figures" in verdict
     assert "In 3 of the other 6, ours is the better" in verdict
-    assert "On yeast, C4.5 gives every figure of BR to four decimals" in verdict
+    assert "C4.5 gives every figure to four decimals for BR on yeast." in verdict
     groups, matches = agreement.tables(agreement.compared(run[0]))
     assert [bool(row[2].text) for row in groups.rows] == [False, False, True, *[False] * 5]
     assert [row[-1].text for row in matches.rows] == [
