@@ -4,7 +4,7 @@
 
 The peer is `ExtraTreesRegressor(max_features="sqrt")`, which makes the splits of
 `ExtraTreesClassifier` on 0/1 labels, and sooner. It gets X dense or sparse, whichever is quicker.
-Our time includes the out-of-bag scores and the cut.
+Our time includes the out-of-bag scores and the cut. SKML_EXT_MORE_DATA holds stackex_cs.
 """
 
 import argparse

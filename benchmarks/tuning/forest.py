@@ -3,7 +3,7 @@
     python benchmarks/tuning/forest.py [--data NAME ...] [--only WORD ...]
 
 No test row is scored. The figure is average precision, but the mean of macro AUC and macro PR AUC
-for Tox21 and micro PR AUC for eisen, as those are judged.
+for Tox21 and micro PR AUC for eisen. SKML_EXT_MORE_DATA holds those two and stackex_cs.
 """
 
 import argparse

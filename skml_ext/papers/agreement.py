@@ -49,8 +49,8 @@ GROUPS = (
         "mlfam",
         "ML-FAM, FAM",
         ["MLFAM", "FAM"],
-        "We scale features by the training rows alone; with the test rows too, ML-FAM has about the "
-        "printed number of prototypes. Both vary with the order of the rows.",
+        "We scale features by the training rows alone; with the test rows too, ML-FAM has about "
+        "the printed number of prototypes. Both vary with the order of the rows.",
     ),
     Group(
         "mlfam",

@@ -121,7 +121,9 @@ def _wins_most(gains: pd.DataFrame, margin: float) -> Finding:
     tallies = [f"{rival} {row.wins}–{row.losses}" for rival, row in counts.iterrows()]
     leads = _leads(gains, ())
     worst, best = (np.sign(leads + m).groupby(level=-1).sum().min() for m in (-margin, margin))
-    return Finding(Verdict.of(worst > 0, best > 0), f"Wins–losses: {', '.join(tallies)}.")
+    close = f" {(leads.abs() <= margin).sum()} of these {len(leads)} are within {margin}."
+    evidence = f"Wins–losses: {', '.join(tallies)}.{close if margin else ''}"
+    return Finding(Verdict.of(worst > 0, best > 0), evidence)
 
 
 def _distance_term_helps(results: Analysis, datasets: Sequence[str]) -> Finding:
