@@ -41,7 +41,8 @@ class Cells(NamedTuple):
         if len(truth) > _MOST_CELLS:
             share = _MOST_CELLS / 3 / len(truth)
             is_hard |= guesses.ravel() > np.quantile(rng.choice(guesses.ravel(), 10**4), 1 - share)
-        picked, weights = [], []
+        picked: list[Array] = []
+        weights = []
         for stratum in map(np.flatnonzero, (known & is_hard, known & ~is_hard)):
             room = _MOST_CELLS - (len(picked[0]) if picked else _MOST_CELLS // 3)
             picked.append(stratum if len(stratum) <= room else rng.choice(stratum, room, False))
@@ -131,7 +132,7 @@ class Stack:
             equal = np.full((len(kept), len(usual)), 1 / len(kept))
             return cls(equal, floors, 0 * usual, rarities, _UNCHANGED), kept
         held_out = tests[0].targets
-        cells = Cells.sample(held_out, sum(test.outputs for test in tests), seed)
+        cells = Cells.sample(held_out, np.sum([test.outputs for test in tests], axis=0), seed)
         # A new row has no part in its label's frequency, so a held-out row must have none either.
         own = held_out.row_weights[cells.rows]
         positives = training.positive_counts[cells.labels] - own * cells.truth
@@ -150,7 +151,7 @@ class Stack:
         weights = np.maximum(weight + leaning * rarities / _RARITY_UNIT, 1e-3)
         offsets = coef[-2] * rarities + coef[-1]
         plain = cls(weights, floors[kept], offsets, rarities, _UNCHANGED)
-        table = plain._mixed(tests[place].outputs for place in kept)
+        table = plain._mixed(tests[place].outputs for place in kept.tolist())
         mixed = cells.of(table) + coef[-2] * (rarity - rarities[cells.labels])
         summaries = (part[cells.rows, 0] for part in _summaries(table)[1:])
         own_terms = mixed, 4 * expit(mixed), rarity, mixed * rarity / 4

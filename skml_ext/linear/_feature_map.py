@@ -113,16 +113,18 @@ def _centred(
     is_filled = (2 * columns.nonzeros > columns.n_rows) | (not is_mostly_zero(columns))
     centres = means * is_filled
     squares = np.maximum(squares - centres**2, 0)
-    lengths = ranges.unit_lengths
+    # A whole range may be too long for a float.
+    halves = (ranges.high / 2 - ranges.low / 2) * (ranges.factor > 0)
     if by_column:
         # By its deviation, a rare word or category would outgrow the penalty. It keeps its range.
         bottom = (ranges.low - ranges.origin) * ranges.factor
         is_indicator = squares >= (means - bottom) * (1 - means + bottom) * (1 - 1e-4)
         factors = np.where(is_filled & ~is_indicator, np.maximum(squares, 1e-12) ** -0.5, 2)
     else:
-        factors = lengths / (lengths.max() or 1)
+        factors = halves / (halves.max() or 1)
     factors /= np.sqrt((factors**2 * squares).sum()) or 1
-    return replace(ranges, origin=ranges.origin + centres * lengths, factor=ranges.factor * factors)
+    origin = ranges.origin + 2 * centres * halves
+    return replace(ranges, origin=origin, factor=ranges.factor * factors)
 
 
 @np.errstate(over="ignore")

@@ -94,7 +94,7 @@ class LinearBR(MultiLabelClassifier):
     """
 
     _rules = {
-        "C": one_of("auto") | number(1e-9, 1e9),
+        "C": one_of("auto") | number(0, 1e15, above=True),
         "scaling": one_of("auto", *SCALINGS),
         "class_weight": one_of("balanced", None),
         "tol": number(0),
@@ -200,6 +200,9 @@ class LinearBR(MultiLabelClassifier):
         best = max(map(attempt, names), key=lambda result: result[0])
         _, self.C_, self.scaling_, self.feature_map_, training = best
         return training
+
+    def _with_choices_fixed(self) -> Self:
+        return super()._with_choices_fixed().set_params(C=self.C_, scaling=self.scaling_)
 
     def _margins(self, X: Matrix) -> Array:
         margins = margins_of(self.feature_map_(X), self.weights_)

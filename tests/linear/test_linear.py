@@ -107,6 +107,15 @@ def test_a_sparse_y_is_never_filled_in(monkeypatch):
     assert_array_equal(found.toarray(), expected)
 
 
+def test_a_range_too_long_for_a_float_is_scaled_like_any_other(make_data):
+    X, y = make_data()
+    X /= abs(X).max()
+    small, huge = (
+        LinearBR(random_state=0).fit(X * s, y).predict_proba(X * s) for s in (1, 1.5e308)
+    )
+    assert_allclose(huge, small, atol=1e-3)
+
+
 def test_too_few_passes_warn(make_data):
     with pytest.warns(ConvergenceWarning, match="max_iter=1"):
         LinearBR(1, max_iter=1).fit(*make_data(50, 4, 2))

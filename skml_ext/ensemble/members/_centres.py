@@ -22,6 +22,8 @@ _DENSE_FROM = 0.12
 _BLUR = 1e-3
 # Beyond this distance, products with the kernel would turn subnormal and slow.
 _FARTHEST = 30
+# The kernel between a row and itself.
+PEAK = float(np.exp(-np.sqrt(_BLUR)))
 
 
 def full_columns(rows: SparseRows, width: int) -> Array:
@@ -54,7 +56,7 @@ class SplitRows(NamedTuple):
     def relevance(self, targets: Targets) -> Array:
         rest = SparseRows(self.rest.indptr, self.rest.indices, self.rest.data)
         parts = (self.full, self.full.shape[1]), (rest, self.rest.shape[1])
-        return np.concatenate([relevance(*part, targets) for part in parts if part[1]])
+        return np.concatenate([relevance(rows, width, targets) for rows, width in parts if width])
 
     def weighted(self, factors: Array, length: float) -> "SplitRows":
         """Multiply the columns by `factors`, then bring rows to `length` unless that is 0."""

@@ -17,7 +17,7 @@ from skml_ext._core.targets import Targets
 from skml_ext._core.threads import RowCost
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext.base import MultiLabelClassifier
-from skml_ext.ensemble.members._centres import Centres, SplitRows, full_columns
+from skml_ext.ensemble.members._centres import PEAK, Centres, SplitRows, full_columns
 from skml_ext.ensemble.members._cholesky import Cholesky
 from skml_ext.linear._feature_map import SCALINGS, FeatureMap, Survey
 from skml_ext.linear._linear_br import split_sizes
@@ -163,7 +163,7 @@ class _Regression:
 
     def _lower_rows(self, start: int, stop: int) -> Array:
         values = self.centres(self.centres.rows.take(slice(start, stop)), stop)
-        values[np.arange(stop - start), np.arange(start, stop)] += self._ridges[start:stop]
+        values[np.arange(stop - start), np.arange(start, stop)] = PEAK + self._ridges[start:stop]
         return values
 
     def predict(self, count: int) -> Array:

@@ -1,6 +1,6 @@
 """The vote's member for thresholds on a few features among many."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property, partial
 from typing import Any, NamedTuple, Self
 
@@ -91,16 +91,17 @@ class BoostedTrees(MultiLabelClassifier):
         panels = label_panels(self.n_labels_)
         split_seed, *seeds = draw_seeds(self.random_state, len(panels) + 1)
         splits = self._splits(X, split_seed, **split_sizes(targets))
-        table, progress = _Table(X), Progress(self, "label", self.n_labels_)
+        table = _Table(X)
+        progress = Progress(self, "label", self.n_labels_)
         self.intercept_ = frequency_log_odds(targets)
 
         def fit_panel(job: tuple[slice, int]) -> tuple[Any, ...]:
             labels, seed = job
-            start = partial(_Booster, self, table, targets.select(order[labels]), seed)
+            report = partial(progress.update, labels.stop)
+            start = partial(_Booster, self, table, targets.select(order[labels]), seed, report)
             n_steps, held_out = self._rehearse([start(fit) for fit, _ in splits], splits)
             booster = start(np.arange(len(targets)))
             trees = np.concatenate([booster.step() for _ in range(n_steps)])
-            progress.update(labels.stop)
             return held_out, *booster.by_label(trees, order[labels])
 
         jobs = list(zip(panels, seeds, strict=True))
@@ -133,7 +134,7 @@ class BoostedTrees(MultiLabelClassifier):
             (used.indptr, used.indices, used.data) if sp.issparse(used) else compress(used)
         )
         rows = starts.astype(np.int64), columns.astype(np.int64), frozen(values)
-        model = map(frozen, (self.edges_, self.trees_, self.labels_, self.places_))
+        model = frozen(self.edges_), frozen(self.trees_), frozen(self.labels_), frozen(self.places_)
         margins = aligned_zeros(padded(X.shape[0]) // LANES, self.n_labels_, LANES)
         kernels.add_trees(*rows, *model, aligned_zeros(len(self.edges_), LANES), margins)
         by_row = margins.transpose(0, 2, 1).reshape(-1, self.n_labels_)[: X.shape[0]]
@@ -211,9 +212,16 @@ class _Booster:
     """The trees of up to 16 labels, grown on some rows. It keeps the margins of all rows."""
 
     def __init__(
-        self, owner: BoostedTrees, table: _Table, targets: Targets, seed: int, rows: Array
+        self,
+        owner: BoostedTrees,
+        table: _Table,
+        targets: Targets,
+        seed: int,
+        report: Callable[[str], None],
+        rows: Array,
     ) -> None:
         self.n_labels, self._rng = targets.shape[1], np.random.default_rng(seed)
+        self._report, self._n_rounds = report, 0
         self._settings = float(owner.learning_rate), float(owner.ridge)
         self._all_costs, self._costs = signed_costs(targets), aligned_zeros(len(targets), LANES)
         self._costs[rows] = self._all_costs[rows]
@@ -222,15 +230,19 @@ class _Booster:
         self._used = table.most_telling(targets, rows)
         *entries, zero_bins, n_bins, _ = zip(*map(table.binned, self._used), strict=True)
         lengths, (owners, bins) = list(map(len, entries[0])), map(np.concatenate, entries)
-        every = np.repeat(np.uint8(zero_bins), len(targets)).reshape(len(lengths), -1)
+        every = np.repeat(np.array(zero_bins, np.uint8), len(targets)).reshape(len(lengths), -1)
         every[np.repeat(np.arange(len(lengths)), lengths), owners] = bins
         self._columns = BinnedColumns(
             np.cumsum([0, *lengths]), owners, bins, np.array(zero_bins), np.array(n_bins), every
         )
-        sizes = (len(targets), kernels.STATE), (LEAVES, kernels.PAIR)
-        sizes += (MOST_BINS * LEAVES, kernels.PAIR), (LEAVES, LANES)
-        nodes = np.zeros((LANES, len(targets)), dtype=np.uint8)
-        self._scratch = nodes, *(aligned_zeros(*size) for size in sizes)
+        # Each row's nodes and state, then the nodes' totals, a histogram and the nodes' gains.
+        self._scratch = (
+            np.zeros((LANES, len(targets)), dtype=np.uint8),
+            aligned_zeros(len(targets), kernels.STATE),
+            aligned_zeros(LEAVES, kernels.PAIR),
+            aligned_zeros(MOST_BINS * LEAVES, kernels.PAIR),
+            aligned_zeros(LEAVES, LANES),
+        )
 
     def step(self) -> Array:
         """Grow some more trees, and return them."""
@@ -240,6 +252,8 @@ class _Booster:
         trees = aligned_zeros(_ROUNDS_PER_STEP, 3, LEAVES, LANES)
         given = self._columns, shuffled[:, :sampled].copy(), self._costs, *self._settings
         kernels.boost(*given, self.margins, *self._scratch, trees)
+        self._n_rounds += _ROUNDS_PER_STEP
+        self._report(f"round {self._n_rounds}")
         return trees
 
     def loss(self, rows: Array) -> float:
