@@ -129,7 +129,7 @@ class Artmap:
         """With nothing unknown, a box's counts are its rows times its label set: far fewer rows."""
         nodes = network.prototypes.node[: network.count]
         _, examples, owners = np.unique(nodes, return_index=True, return_inverse=True)
-        sets = take_rows(own.counts, examples)
+        sets: Any = take_rows(own.counts, examples)
         n_rows = own.counts.values[own.counts.columns == self.n_labels]
         require_state(len(n_rows) == len(owners), "table of label counts")
         return Ballots(

@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from skml_ext._compute.bounds import robust_columns
 from skml_ext._compute.rows import Rows, take_rows
-from skml_ext._core.holdout import HeldOut, Split, rows_worth
+from skml_ext._core.holdout import HeldOut, Split
 from skml_ext._core.params import NONE, integer, number, one_of
 from skml_ext._core.state import stored
 from skml_ext._core.tags import Capabilities
@@ -27,7 +27,7 @@ from skml_ext.base import require_fitted
 from skml_ext.preprocessing._relevance import relevance
 from skml_ext.thresholds import THRESHOLD_RULE
 
-_PAPER = {
+_PAPER: dict[str, Any] = {
     "scaling": "range",
     "weight_power": 0.0,
     "vigilance": 0.7,
@@ -239,7 +239,7 @@ class MLFAM(ArtClassifier):
         return Readout(float(self._given("choice", choice)), rule, float(threshold))
 
     def _new_artmap(self, axes: Axes, n_voters: int) -> Artmap:
-        layout = {"sparse": axes.scaler.sparse, "n_voters": n_voters}
+        layout: dict[str, Any] = {"sparse": axes.scaler.sparse, "n_voters": n_voters}
         own_counts = self._setting("label_counts") == "prototype"
         return Artmap(axes.n_axes, self.n_labels_, **layout, per_prototype=own_counts)
 
@@ -291,14 +291,14 @@ class MLFAM(ArtClassifier):
     ) -> Start:
         self.choices_ = _PAPER | {"activation_rule": "graded", "label_counts": "prototype"}
         seed, most = int(self.rng_.integers(2**31)), search.most_search_rows(X)
+        to_judge, to_cut = search.rows_to_hold_out(targets)
         if splits is None:
-            enough = max(rows_worth(search.ROWS_TO_CUT, self.n_labels_), search.ROWS_TO_JUDGE)
-            splits = self._splits(X, seed, n_folds=5, enough_held_out=enough, most_rows=most)
+            splits = self._splits(X, seed, n_folds=5, enough_held_out=to_cut, most_rows=most)
         given = self.activation_threshold
         trials = Search(
             X,
             targets,
-            search.trimmed(splits, most),
+            search.trimmed(splits, to_judge, most),
             self._candidate_axes(X),
             search.thresholds_for(len(targets), grows=grows) if given is None else [given],
             partial(self._trained, seed),

@@ -184,6 +184,9 @@ class BoxNetwork(ABC):
 
 @stored("dense_boxes")
 class DenseNetwork(BoxNetwork):
+    _screen: Screen | None
+    _rows_to_scan: int
+
     def __init__(self, n_features: int) -> None:
         super().__init__(n_features)
         self._boxes = aligned_zeros(0, 2, padded(n_features))
@@ -249,7 +252,7 @@ class DenseNetwork(BoxNetwork):
 
     def _forget_index(self) -> None:
         super()._forget_index()
-        self._screen: Screen | None = None
+        self._screen = None
         self._rows_to_scan = _SCANNED_BEFORE_SCREEN
 
     def _build_index(self) -> tuple[Array, Array]:

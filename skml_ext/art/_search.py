@@ -13,7 +13,7 @@ import numpy as np
 import scipy.sparse as sp
 
 from skml_ext._compute.rows import Rows, as_matrix, count_rows, take_rows
-from skml_ext._core.holdout import HeldOut, Split, copy_groups, gather
+from skml_ext._core.holdout import HeldOut, Split, copy_groups, gather, rows_worth
 from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.threads import map_in_threads
 from skml_ext._core.types import Array, Matrix
@@ -37,7 +37,7 @@ THRESHOLDS = (0.005, 0.012, 0.025, 0.045, 0.07, 0.1, 0.14, 0.19, 0.25, 0.32, 0.4
 ERROR_WEIGHT = 0.25
 # Larger boxes may lose this much quality, or one standard error of it if that is more.
 NOISE = 0.01
-# Another scaling or power must beat the usual one by this many standard errors.
+# On few rows, another scaling or power must beat the usual one by this many standard errors.
 DOUBT = 0.5
 # The rows held out to judge a candidate, and to learn the cut from the winner.
 ROWS_TO_JUDGE, ROWS_TO_CUT = 600, 900
@@ -83,12 +83,19 @@ def thresholds_for(n_rows: int, *, grows: bool) -> Sequence[float]:
     return [threshold for threshold in THRESHOLDS if threshold <= widest]
 
 
-def trimmed(splits: list[Split], most_rows: int) -> list[Split]:
+def rows_to_hold_out(targets: Targets) -> tuple[int, int]:
+    """How many to judge by, and how many to cut by. Rows with no label say little of either."""
+    labelled = max(float(targets.dense.any(axis=1).mean()), 0.25)
+    to_cut = max(rows_worth(ROWS_TO_CUT, targets.shape[1]), ROWS_TO_JUDGE)
+    return round(ROWS_TO_JUDGE / labelled), round(to_cut / labelled)
+
+
+def trimmed(splits: list[Split], enough_held_out: int, most_rows: int) -> list[Split]:
     """As much of `splits` as a search needs. An ensemble's may be far larger."""
-    needed = 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), ROWS_TO_JUDGE)
+    needed = 1 + np.searchsorted(np.cumsum([len(held) for _, held in splits]), enough_held_out)
     if all(len(fit) + len(held) <= most_rows for fit, held in splits):
         return splits[:needed]
-    n_held = max(ROWS_TO_JUDGE, most_rows // 5)
+    n_held = max(enough_held_out, most_rows // 5)
     return [(fit[: 4 * most_rows // 5], held[:n_held]) for fit, held in splits[:needed]]
 
 
@@ -184,7 +191,8 @@ class Search:
         return chosen
 
     def _beats(self, other: Trial, usual: Trial) -> bool:
-        return other.quality - usual.quality > DOUBT * self._standard_error(other, usual)
+        doubt = DOUBT if len(self._held_rows) < ROWS_TO_JUDGE else 0
+        return other.quality - usual.quality > doubt * self._standard_error(other, usual)
 
     def held_out(self, trial: Trial, splits: list[Split], n_voters: int) -> HeldOut | None:
         """The scores that the trial's settings give to the held-out rows of `splits`."""
@@ -205,7 +213,7 @@ class Search:
         rows = self.all_rows(scaling) if is_whole else axes.unweighted(self.X[used])
         for split in splits:
             fit, held = (take_rows(rows, np.searchsorted(used, part)) for part in split)
-            targets = [self.targets.take(part) for part in split]
+            targets = self.targets.take(split[0]), self.targets.take(split[1])
             # Weights that had seen the held-out labels would flatter the higher powers.
             folds.append(_Fold(fit, held, *targets, relevance(fit, axes.n_axes, targets[0])))
         return folds

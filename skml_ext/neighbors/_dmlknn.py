@@ -112,6 +112,6 @@ class DMLkNN(NeighborCountClassifier):
 
     def _score_counts(self, counts: Array) -> Array:
         tallies = np.empty((*counts.shape, 2), dtype=np.int64)
-        bit_sets = map(frozen, (self.rows_below_, self.rows_relevant_, self.rows_unknown_))
+        bit_sets = frozen(self.rows_below_), frozen(self.rows_relevant_), frozen(self.rows_unknown_)
         _kernels.tally_similar(counts, *bit_sets, self.delta_, tallies)
         return self._posterior(tallies, self.n_labels_)
