@@ -122,7 +122,7 @@ def test_held_out_rows_choose_the_members():
         SoftVoting(random_state=0).fit(X, y).named_estimators_.keys()
         for y in (abs(X[:, :4]) > 1, X @ rng.normal(size=(30, 4)) > 0)
     )
-    assert "linear" in planes - boxes
+    assert "kernel_ridge" in planes - boxes
     assert "forest" in boxes - planes
 
 
