@@ -1,4 +1,4 @@
-"""The constants of `MaxLDBP()` and of the learned cut, by cross-validation on training rows.
+"""The constants of `MaxLDBP()`, by cross-validation on training rows.
 
     python benchmarks/tuning/maxldbp.py [CONSTANT ...]
 
@@ -27,7 +27,6 @@ ALTERNATIVES = {
     "neural._alpha.SgdFold.correction": (0.7, 1.4),
     "neural._alpha._SHARE_OF_E": (0, 0.5),
     "neural._alpha._SGD_PASSES": (2, 6),
-    "thresholds._search._PLATEAU": (0, 0.5),
 }
 
 

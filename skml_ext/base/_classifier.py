@@ -367,8 +367,10 @@ class MultiLabelClassifier(MLClassifierBase):
             return outputs
         return (self.calibration_ or self._squash)(np.asarray(outputs, dtype=np.float64))
 
-    def _fit_on_splits(self, X: Any, targets: Targets, splits: list[Split]) -> HeldOut | None:
-        """Fit, tuning on an ensemble's splits, and return the held-out scores that this gave."""
+    def _fit_on_splits(
+        self, X: Any, targets: Targets, splits: list[Split] | None
+    ) -> HeldOut | None:
+        """Fit, tuning on an ensemble's splits if given, and return the held-out scores that this gave."""
         self._given_splits = splits
         try:
             with fresh_fit(self):

@@ -19,6 +19,7 @@ from skml_ext.thresholds import Calibration
 _MOST_HALVINGS = 14
 MOST_STEPS = _MOST_HALVINGS + 2
 _EPOCHS_PER_STEP = 30
+# benchmarks/tuning/maxldbp.py chose these three, and SgdFold's correction.
 _SHARE_OF_E = 0.05
 _SGD_RATE, _SGD_PASSES = 0.01, 3
 # The best alpha grows a little more slowly than the noise it holds down, which goes as √rows.

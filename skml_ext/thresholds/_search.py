@@ -15,8 +15,6 @@ Aim: TypeAlias = str | Callable[[Array, Array], float]
 _CANDIDATES = 24
 # With fewer positive rows, a label's own threshold would fit noise.
 _FEWEST_POSITIVES = 10
-# Cuts this many standard errors short of the best F1 are as good, for all that the rows can tell.
-_PLATEAU = 0.125
 # From the weights of the correct, the predicted and the true labels, so that one sweep down the
 # sorted scores judges every cut.
 _BY_COUNTS: dict[str, Callable[[Array, Array, float], Array]] = {
@@ -94,12 +92,7 @@ def _swept_cut(
     if aim == "cardinality":
         best = int(np.argmin(abs(predicted - true)))
     else:
-        gains = _BY_COUNTS[aim.partition("_")[0]](correct, predicted, true)
-        top = gains[best := int(np.argmax(gains))]
-        if aim.startswith("f1") and len(positives):
-            noise = np.sqrt(max(0.0, top * (1 - top)) / len(positives))
-            plateau = np.flatnonzero(gains >= top - _PLATEAU * noise)
-            best = int(plateau[len(plateau) // 2])
+        best = int(np.argmax(_BY_COUNTS[aim.partition("_")[0]](correct, predicted, true)))
     return float(_cuts_after(ascending[:n_finite][::-1], np.array([n_finite - places[best]]))[0])
 
 
