@@ -98,14 +98,14 @@ def call_on(estimator: Any, method: Callable[[Any], Any], X: Any) -> Any:
 def fit_any(estimator: Any, X: Any, y: Targets | Array, weights: Array | None = None) -> Any:
     """Fit on `Targets`, or on one column of classes with its `weights`. Return the estimator."""
     if isinstance(y, Targets) and not is_ours(estimator):
-        y, weights = y.as_y(), y.weights
-    options, keyword, final = {}, "sample_weight", estimator
+        weights, y = y.weights, y.as_y()
+    options, final = {}, estimator
     if weights is not None:
         path = ""
         while hasattr(final, "steps") and not get_config()["enable_metadata_routing"]:
             name, final = final.steps[-1]
             path += f"{name}__"
-        options[path + keyword] = weights
+        options[f"{path}sample_weight"] = weights
     call_on(estimator, lambda rows: estimator.fit(rows, y, **options), X)
     return estimator
 

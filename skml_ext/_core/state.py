@@ -71,7 +71,7 @@ def from_state(cls: Any, state: dict[str, Any]) -> Any:
     if hasattr(cls, "_from_state"):
         return cls._from_state(state)
     if issubclass(cls, tuple) or is_dataclass(cls):
-        return cls(**state)  # type: ignore[operator]
+        return cls(**state)
     return with_attributes(cls, state)
 
 

@@ -118,8 +118,10 @@ class Targets:
 
     def take(self, rows: Array | slice) -> Self:
         """The targets of some rows."""
-        parts = self.positives, self.known, self.weights
-        return type(self)(*(None if part is None else part[rows] for part in parts), self.columns)
+        known, weights = (
+            part if part is None else part[rows] for part in (self.known, self.weights)
+        )
+        return type(self)(self.positives[rows], known, weights, self.columns)
 
     def select(self, labels: Array | slice) -> Self:
         """The targets of some labels."""

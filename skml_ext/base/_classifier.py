@@ -355,7 +355,7 @@ class MultiLabelClassifier(MLClassifierBase):
         if not isinstance(rule, str):
             self.cut_ = Cut(float(rule))
         elif rule == "method":
-            vars(self).pop("cut_", None)
+            self.cut_ = None
         elif held_out is None:
             self.cut_ = Cut(0.5, keeps_best=never_empty)
         else:
@@ -370,7 +370,7 @@ class MultiLabelClassifier(MLClassifierBase):
     def _fit_on_splits(
         self, X: Any, targets: Targets, splits: list[Split] | None
     ) -> HeldOut | None:
-        """Fit, tuning on an ensemble's splits if given, and return the held-out scores that this gave."""
+        """Fit, tuning on an ensemble's splits if given, and return the held-out scores."""
         self._given_splits = splits
         try:
             with fresh_fit(self):

@@ -109,6 +109,7 @@ class TunedThreshold(Wrapper):
         self.verbose = verbose
 
     def _fit(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        held_out: HeldOut | None
         if isinstance(self.cv, str):
             check_is_fitted(self.estimator)
             self.estimator_ = deepcopy(self.estimator)

@@ -63,10 +63,8 @@ class RankScaler(TransformerMixin, BaseEstimator):
         )
         require_memory(8 * X.shape[0] * X.shape[1], "The ranks of X", "Use fewer rows.")
         ranks, below = np.empty(X.shape), np.empty(X.shape[1], np.uint64)
-        tables = (
-            frozen(np.ascontiguousarray(part)) for part in (dense(X), self.knots_, self.ranks_)
-        )
-        _interpolate(*tables, below, ranks)
+        knots, levels = (frozen(np.ascontiguousarray(part)) for part in (self.knots_, self.ranks_))
+        _interpolate(frozen(dense(X)), knots, levels, below, ranks)
         return ranks
 
     def values_at(self, column: int, ranks: Array) -> Array:
