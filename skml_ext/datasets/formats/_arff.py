@@ -14,7 +14,7 @@ from skml_ext.datasets.formats._arff_header import (
     read_header,
     strptime_format,
 )
-from skml_ext.datasets.formats._arff_rows import Rows
+from skml_ext.datasets.formats._arff_rows import RowParser
 from skml_ext.datasets.formats._clus import add_hierarchy
 from skml_ext.preprocessing.table._columns import Column
 from skml_ext.preprocessing.table._problems import DataError, joined, quoted
@@ -32,12 +32,12 @@ def read_arff(request: Request) -> Iterator[Contents]:
         hierarchical = [p for p, a in enumerate(attributes) if a.kind == "hierarchical"]
         roles = request.roles([a.name for a in attributes], relation, hierarchical[-1:])
         attributes = _as_needed(request, roles, attributes)
-        rows, is_empty = Rows(attributes), True
+        rows, is_empty = RowParser(attributes), True
         errors: list[DataError] = []
         for count, (number, line) in enumerate(lines, 1):
             if most_rows and (len(rows.weights) >= most_rows or rows.n_values > VALUES_IN_A_PART):
                 yield _contents(request, roles, attributes, rows, errors)
-                rows, is_empty = Rows(attributes), False
+                rows, is_empty = RowParser(attributes), False
             try:
                 rows.add(number, line)
             except ValueError as error:
@@ -80,7 +80,7 @@ def _contents(
     request: Request,
     roles: Roles,
     attributes: Sequence[Attribute],
-    rows: Rows,
+    rows: RowParser,
     errors: list[DataError],
 ) -> Contents:
     columns = [

@@ -25,7 +25,7 @@ _WEIGHT = re.compile(r"(?<=[\s,}])\{\s*([\w.+-]+)\s*\}$")
 _PLAIN_SPARSE = re.compile(r"\{(?:\d++ [!#-&(-+\--z]++, ?+)*+(?:\d++ [!#-&(-+\--z]++)?\}", re.ASCII)
 
 
-class Codes(dict[str, float]):
+class NominalCodes(dict[str, float]):
     """Each word's index. Any word is welcome in a string, but only the declared in a nominal."""
 
     def __init__(self, declared: Iterable[str], *, is_open: bool) -> None:
@@ -45,20 +45,20 @@ class Codes(dict[str, float]):
         return self[word]
 
 
-class Rows:
+class RowParser:
     """Some rows of a file. A string's words start with "", the value of one that is omitted."""
 
     def __init__(self, attributes: Sequence[Attribute]) -> None:
         self._attributes = attributes
-        self.codes: dict[int, Codes] = {}
+        self.codes: dict[int, NominalCodes] = {}
         self._convert: list[Callable[[str], float]] = []
-        shared: dict[tuple[str, ...], Codes] = {}
+        shared: dict[tuple[str, ...], NominalCodes] = {}
         for position, (_, kind, _, values, date_format) in enumerate(attributes):
             if kind == "nominal":
-                shared[values] = shared.get(values) or Codes(values, is_open=False)
+                shared[values] = shared.get(values) or NominalCodes(values, is_open=False)
                 self.codes[position] = shared[values]
             elif kind in ("string", "hierarchical"):
-                self.codes[position] = Codes([""], is_open=True)
+                self.codes[position] = NominalCodes([""], is_open=True)
             if position in self.codes:
                 self._convert.append(self.codes[position].__getitem__)
             else:
