@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from itertools import chain, takewhile
+from unicodedata import category
 
 import numpy as np
 import scipy.sparse as sp
@@ -16,6 +17,7 @@ from skml_ext.preprocessing.table._columns import Values
 from skml_ext.preprocessing.table._flags import flag_value
 from skml_ext.preprocessing.table._kinds import are_few
 from skml_ext.preprocessing.table._lists import (
+    SEPARATORS,
     Cell,
     UnclearList,
     bracketed_items,
@@ -29,16 +31,19 @@ from skml_ext.preprocessing.table._words import MISSING, loosely, merge_spelling
 
 _Tags = dict[Cell, tuple[str, ...]]
 
-_SEPARATORS = "|;,\n"
+# A column of tags is not prose, so the commas of Chinese and Arabic prose part it too.
+_TAG_SEPARATORS = SEPARATORS + "\n，；،؛"
 # These occur inside names too, so they are never taken for the separator unasked.
-_SUSPECTS = "/+&#@:>\\\t·、，；-_"
+_SUSPECTS = "/+&#@:>\\\t·"
+_MOST_SIGNS = 40
 _OPENS_A_LIST = re.compile(r"""[\[{]\s*['"{\[]|\[[\d., ]+$|<[^<>]+><""")
 _INDICATORS = {
     **dict.fromkeys(["1", "1.0", "True", "true"], 1.0),
     **dict.fromkeys(["0", "0.0", "-1", "False", "false"], 0.0),
     **dict.fromkeys(["nan", "?", "NA"], np.nan),
 }
-_WEIGHTED = re.compile(r"(.*?\w) ?[:=(] ?(?:0?\.\d+|[01](?:\.0+)?|\d+%)\)?")
+_WEIGHTED = re.compile(r"(.*?\w) ?[:=(] ?(?:0?\.\d+|[01](?:\.0+)?|\d+%|(?i:yes|no|true|false))\)?")
+_QUOTE_AT_AN_END = re.compile(r'^\\?["“”„‘]|(?<!\d)\\?["”]$')
 _SCORE = re.compile(r"-?[01]?\.\d+|[01]|-1")
 
 
@@ -151,6 +156,7 @@ class _TagColumn:
                     plain.append(str(cell))
             except UnclearList as error:
                 self._refuse_list(cell, error)
+        literal = set(tags)
         # [deleted] among plain tags is a name.
         bracketed = [cell for cell in plain if is_bracketed(cell) and not _joins_names(cell)]
         if all(cell[0] + cell[-1] == "()" and ")" not in cell[:-1] for cell in plain):
@@ -163,28 +169,39 @@ class _TagColumn:
                     self._refuse_list(cell, error)
             plain = sorted(set(plain).difference(bracketed))
             if not separator and all(len(tags.get(cell, ())) < 2 for cell in bracketed):
-                self._refuse_joined(
-                    {c: "".join(tags.get(c, ())) for c in bracketed}, " " + _SUSPECTS
-                )
+                self._refuse_joined({c: "".join(tags.get(c, ())) for c in bracketed}, " ")
         marks = [separator] if separator else self._find_separators(plain, bool(tags))
         for cell in plain:
             joined = cell.replace(marks[1], marks[0]) if len(marks) > 1 else cell
             tags[cell] = split(joined, marks[0])
         self._refuse_weighted(tags)
+        if not separator:
+            self._refuse_remnants({cell: tags[cell] for cell in tags if cell not in literal})
         return tags
+
+    def _refuse_remnants(self, tags: _Tags) -> None:
+        """A list in a notation that is not known leaves its quotes and brackets in the tags."""
+        torn = [cell for cell, items in tags.items() if any(map(_is_torn, items))]
+        if 2 * len(torn) > len(tags):
+            doubt = f"keep quotes or brackets of an unknown kind of list, as in {quoted(torn[0])}"
+            self._ask_for_separator(torn[0], doubt, ",")
 
     def _refuse_weighted(self, tags: _Tags) -> None:
         """In oak:0.9|elm:0.2, every weight would make a label of its own."""
         items = {item for items in tags.values() for item in items}
         found = [*takewhile(bool, map(_WEIGHTED.fullmatch, items))]
-        if len(found) == len(items) > len({match[1] for match in found if match}) > 1:
+        is_weighted = len(found) == len(items) > len({match[1] for match in found if match}) > 1
+        # Objects that all name every tag differ only in their scores.
+        objects = [set(tags[cell]) for cell in tags if isinstance(cell, str) and "{" in cell]
+        if is_weighted or (len(items) > 1 and len(tags) == objects.count(items) > 1):
             cell = next(cell for cell in tags if tags[cell])
             cause = "seem to carry weights. Keep the names of those that apply."
             self._refuse(cell, f"the tags in {quoted(self.name)}, such as {quoted(cell)}, {cause}")
 
-    def _refuse_joined(self, texts: Mapping[Cell, str], marks: str) -> bool:
+    def _refuse_joined(self, texts: Mapping[Cell, str], spaces: str = "") -> bool:
         """Every row would have one tag, and the tags are made of each other."""
-        for mark in marks:
+        signs = sorted(sign for sign in set().union(*texts.values()) if category(sign)[0] in "PS")
+        for mark in dict.fromkeys([*spaces, *_SUSPECTS, *signs[:_MOST_SIGNS]]):
             if _are_made_of_each_other(list(texts.values()), mark):
                 cell = next(cell for cell, text in texts.items() if mark in text)
                 self._ask_for_separator(cell, f"seem to be joined by {quoted(mark)}", mark)
@@ -200,7 +217,7 @@ class _TagColumn:
         )
 
     def _find_separators(self, cells: Sequence[str], among_lists: bool) -> list[str]:
-        counts = Counter(mark for cell in cells for mark in _SEPARATORS if mark in cell)
+        counts = Counter(mark for cell in cells for mark in _TAG_SEPARATORS if mark in cell)
         found = [mark for mark, _ in counts.most_common()]
         if len(found) == 2 and len(cells) > 20 and are_few(counts[found[1]], counts[found[0]]):
             # A rare second mark is a slip if it parts known tags, and else belongs to a name.
@@ -211,7 +228,7 @@ class _TagColumn:
         if len(found) > 1:
             cell = next(cell for cell in cells if found[-1] in cell)
             self._ask_for_separator(cell, f"contain {quoted(*found)}", found[0])
-        elif not (found or among_lists or self._refuse_joined({c: c for c in cells}, _SUSPECTS)):
+        elif not (found or among_lists or self._refuse_joined({c: c for c in cells})):
             for cell in [cell for cell in cells if " " in cell][:1]:
                 self._ask_for_separator(cell, "contain spaces, but no comma, semicolon or |", " ")
         return found[:1] or ["|"]
@@ -248,6 +265,11 @@ class _TagColumn:
         return None
 
 
+def _is_torn(tag: str) -> bool:
+    is_open = any(tag.count(opens) != tag.count(closes) for opens, closes in ("[]", "{}"))
+    return is_open or _QUOTE_AT_AN_END.search(tag) is not None
+
+
 def _joins_names(cell: str) -> bool:
     """Whether the brackets belong to the first and the last tag, as in [a]|[b]."""
     return cell[0] != "<" and cell[-1] in cell[1:-1].replace(cell[-1] + cell[0], "")
@@ -258,6 +280,6 @@ def _are_made_of_each_other(cells: Sequence[str], mark: str) -> bool:
     seen = Counter(piece for pieces in lists for piece in set(pieces))
     pieces = [piece for pieces in lists if len(pieces) > 1 for piece in pieces]
     # B-PER and I-PER share pieces too, but none of them stands alone.
-    if mark in "-_" and set(cells).isdisjoint(pieces):
+    if mark not in _SUSPECTS + " " and set(cells).isdisjoint(pieces):
         return False
     return 2 * sum(seen[piece] > 1 for piece in pieces) > len(pieces)

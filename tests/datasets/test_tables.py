@@ -166,6 +166,40 @@ def test_other_whole_numbers_are(write, name, cells):
     assert load(write("f.csv", text), label_count=1).feature_names == [name]
 
 
+@pytest.mark.parametrize(
+    ("name", "copies"), [("PMID", 1), ("S/N", 1), ("...1", 1), ("序号", 1), ("Case", 1), ("id", 2)]
+)
+def test_many_row_numbers_are_known_by_more_names(write, name, copies):
+    rows = "".join(f"{row},{row % 2},1\n" for row in range(30)) * copies
+    with pytest.warns(DataWarning, match="it holds identifiers"):
+        assert load(write("f.csv", f"{name},a,l\n{rows}"), label_count=1).feature_names == ["a"]
+
+
+@pytest.mark.parametrize(
+    ("text", "moment"),
+    [
+        ("Tue Mar 05 13:10:00 +0100 2024", "2024-03-05 12:10"),
+        ("Tue Mar  5 13:10:00 2024", "2024-03-05 13:10"),
+        ("2024-03-05 13:10:00 EST", "2024-03-05 18:10"),
+        ("05/Mar/2024:13:10:00 -0700", "2024-03-05 20:10"),
+        ("March 5, 2024 at 1 PM", "2024-03-05 13:00"),
+        ("20240305T131000", "2024-03-05 13:10"),
+        ("03/2024", "2024-03-01"),
+        ("1er août 2024", "2024-08-01"),
+        *(
+            (text, "2024-03-05")
+            for text in [
+                *("5th of March 2024", "5. März 2024", "5 de marzo de 2024", "2024-Mar-05"),
+                *("2024년 3월 5일", "2024. 03. 05."),
+            ]
+        ),
+    ],
+)
+def test_dates_as_programs_and_other_languages_write_them(write, text, moment):
+    dataset = load(write("f.csv", f'seen,l\n"{text}",1\n1970-01-02,0\n'), label_count=1)
+    assert dataset.X[:, 0].tolist() == [np.datetime64(moment, "s").astype(int), 86400]
+
+
 def test_the_netflix_catalogue_needs_only_its_labels_and_ids():
     folder = Path(os.environ.get("SKML_EXT_MORE_DATA", "absent"))
     if not (folder / "netflix-train.csv.gz").exists():

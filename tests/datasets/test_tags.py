@@ -41,6 +41,13 @@ def load(write):
         ["(oak, elm tree)", "()", "(elm tree)"],
         ["'oak', \"elm tree\"", "", "'elm tree'"],
         ["oak\nelm tree", "", "elm tree"],
+        ["oak，elm tree", "", "elm tree"],
+        ["oak، elm tree", "", "elm tree"],
+        ["<oak>, <elm tree>", "", "<elm tree>"],
+        ["[b'oak' b'elm tree']", "[]", "[b'elm tree']"],
+        ["c('oak', 'elm tree')", "c()", "c('elm tree')"],
+        ["WrappedArray(oak, elm tree)", "List()", "ArraySeq(elm tree)"],
+        ["Index(['oak', 'elm tree'], dtype='object')", "[]", "Counter({'elm tree': 2})"],
     ],
     ids=lambda cells: cells[0],
 )
@@ -51,7 +58,16 @@ def test_every_notation_gives_the_same_labels(load, cells):
 
 
 @pytest.mark.parametrize(
-    "form", ["[{}, {}, {}]", "[{} {} {}]", "[{}. {}. {}.]", "({}, {}, {})", "{},{},{}", "{}|{}|{}"]
+    "form",
+    [
+        "[{}, {}, {}]",
+        "[{} {} {}]",
+        "[{}. {}. {}.]",
+        "({}, {}, {})",
+        "{},{},{}",
+        "{}|{}|{}",
+        "tensor([{}., {}., {}.])",
+    ],
 )
 def test_lists_of_zeros_and_ones_are_indicators(load, form):
     rows = [[1, 0, 1], [0, 0, 0], [0, 1, 1]]
@@ -76,6 +92,8 @@ def test_lists_of_zeros_and_ones_are_indicators(load, form):
         ),
         (["B-PER", "I-PER", "B-LOC", "I-LOC"], ["B-LOC", "B-PER", "I-LOC", "I-PER"]),
         (["GO:1|GO:0", "GO:0"], ["GO:0", "GO:1"]),
+        (["cs.AI", "cs.LG", "stat.AI"], ["cs.AI", "cs.LG", "stat.AI"]),
+        (['7"|12"', '12"'], ['12"', '7"']),
         (["x", "y", "x"], ["x", "y"]),
         (["['it\\'s', \"a ] b\"]", "['1,5']"], ["1,5", "a ] b", "it's"]),
     ],
@@ -100,6 +118,14 @@ def test_names_stay_whole(load, cells, names):
         (["[oak elm]", "[elm]", "[fir oak]"], "tag_separator=' '"),
         (["oak:0.9|elm:0.5", "elm:0.7"], "line 2: .*weights"),
         (['{"oak": 1, "elm": null}'], "line 2: .*no or unknown"),
+        (["oak~elm", "elm", "fir~oak"], "tag_separator='~'"),
+        (["oak・elm", "elm", "fir・oak"], "tag_separator='・'"),
+        (["oak=yes;elm=no", "oak=no;elm=yes"], "line 2: .*weights"),
+        (['{"oak": 0.9, "elm": 0.1}'], "line 2: .*scores"),
+        (['{"oak": true, "elm": "no"}'], 'line 2: .*no "name"'),
+        ([f'[{{"tag": "oak", "p": {p}}}, {{"tag": "elm"}}]' for p in (0, 1)], "line 2: .*weights"),
+        (['"[""oak"", ""elm""]"', '"[""oak""]"'], "line 2: .*unknown kind of list"),
+        (["[“oak”, “elm”]", "[“oak”]"], "line 2: .*unknown kind of list"),
         (["#oak #elm", "#elm"], "tag_separator="),
         (["['oak']", "[__import__('os').getpid(), 'elm']"], "line 3: "),
     ],
@@ -128,6 +154,12 @@ def test_one_cell_with_another_separator_stops_nothing(load, odd, n_labels):
 def test_missing_tags_are_unknown_and_not_absent(load, check, cells):
     with pytest.warns(DataWarning, match="line 4: the tags of 1 of 3 rows are missing"):
         check(load(cells), [[0], [1], [2]], [[1, 1], [0, 0], [None, None]])
+
+
+@pytest.mark.parametrize("gap", [', "tags": null', ""])
+def test_a_gap_among_lists_is_not_a_tag(write, gap):
+    path = write("f.jsonl", f'{{"a": 1{gap}}}\n{{"a": 2, "tags": ["oak", "elm"]}}\n')
+    assert load_table(path, labels="tags").y.to_dict("list") == {"elm": [0, 1], "oak": [0, 1]}
 
 
 def test_memory_follows_the_tags_present(write):

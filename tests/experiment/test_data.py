@@ -212,3 +212,19 @@ def test_lists_of_tags_are_labels(data, figures):
         compare([Spy()], X[:80], labels[:80], test=(X[80:], labels[80:])) for labels in (tags, y)
     )
     assert figures(by_tags) == figures(by_columns)
+
+
+@pytest.mark.parametrize("frame", [pd.DataFrame, pl.DataFrame])
+def test_row_numbers_in_a_frame_are_not_a_feature(frame):
+    X = frame({"id": range(20), "size": np.linspace(0, 1, 20)})
+    Spy.seen.clear()
+    compare({"spy": Spy()}, X, np.eye(2)[[0, 1] * 10], cv=2)
+    assert {seen.shape[1] for seen, _ in Spy.seen} == {1}
+
+
+def test_a_verdict_claims_no_lead_over_a_method_that_failed():
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    methods = {"ridge": RidgeClassifier(), "broken": KNeighborsClassifier(-1)}
+    with pytest.warns(FitFailedWarning):
+        verdict = compare(methods, X, X > 0, cv=5).verdict()
+    assert "clearly ahead of every other method that has a score." in verdict

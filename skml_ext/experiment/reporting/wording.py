@@ -56,7 +56,7 @@ def _answer(results: Analysis, dataset: str) -> str:
     rivals, runs = _rivals(tests, best), results.outcomes(dataset)[best]
     is_weak = rivals and len(runs) < _ENOUGH_FOLDS and not shares_one_test_set(runs)
     hint = f" With {len(runs)} folds, only a large gap can be clear." if is_weak else ""
-    return _with_rivals(lead, rivals) + hint
+    return _with_rivals(lead, rivals, tests, results) + hint
 
 
 def _rivals(tests: pd.DataFrame, best: str) -> list[str]:
@@ -64,9 +64,10 @@ def _rivals(tests: pd.DataFrame, best: str) -> list[str]:
     return [b if a == best else a for a, b in zip(close.method, close.other, strict=True)]
 
 
-def _with_rivals(lead: str, rivals: list[str]) -> str:
+def _with_rivals(lead: str, rivals: list[str], tests: pd.DataFrame, results: Analysis) -> str:
     if not rivals:
-        return f"{lead}, clearly ahead of every other method."
+        untested = {job.method for job in results.record.jobs} - {*tests.method, *tests.other}
+        return f"{lead}, clearly ahead of every other method{' that has a score' * bool(untested)}."
     return f"{lead}, but there is no clear difference from {_listed_methods(rivals)}."
 
 
@@ -101,7 +102,7 @@ def _verdict_across(results: Analysis) -> str:
     # A mean rank depends on the rest of the pool, so the first may lose a contest of two.
     tests = tests.assign(clear=tests.clear & (tests.difference > 0))
     rivals = dict.fromkeys(rival for method in first for rival in _rivals(tests, method))
-    answer = _with_rivals(lead, [rival for rival in rivals if rival not in first])
+    answer = _with_rivals(lead, [rival for rival in rivals if rival not in first], tests, results)
     wins = results.wins(first[0], [results.record.metric]).wins
     if swept := [rival for rival in rivals if wins.get(rival) == ranking.n_datasets]:
         answer += (

@@ -12,6 +12,8 @@ from skml_ext._core.holdout import row_keys
 from skml_ext._core.seeds import parts
 from skml_ext._core.types import Array
 from skml_ext._core.validation import holds_text, is_frame
+from skml_ext.preprocessing.table import TableEncoder
+from skml_ext.preprocessing.table._kinds import has_row_numbers
 
 
 def indexable(X: Any) -> Any:
@@ -21,16 +23,17 @@ def indexable(X: Any) -> Any:
     if isinstance(X, pd.DataFrame):
         is_sparse = all(isinstance(t, pd.SparseDtype) and t.fill_value == 0 for t in X.dtypes)
         return sp.csr_matrix(X.sparse.to_coo()) if is_sparse and X.size else X
-    if is_frame(X):
-        # polars' own conversion needs pyarrow.
-        cells = {c.name: c.to_numpy() if c.dtype.is_numeric() else c.to_list() for c in X}
-        return pd.DataFrame(cells)
     if np.ma.isMaskedArray(X):
         return np.ma.filled(X.astype(np.float64), np.nan)
     X = np.asarray(X, dtype=object if holds_text(X) else None)
     if X.ndim == 0:
         raise ValueError("X must have a row per example. skml_ext.datasets.load reads files.")
     return X
+
+
+def needs_encoding(X: Any) -> bool:
+    """Whether X has text, or a column of row numbers, which must not become a feature."""
+    return holds_text(X) or (is_frame(X) and has_row_numbers(X))
 
 
 def count_missing(X: Any) -> int:
@@ -70,8 +73,6 @@ def impute(train: Any, test: Any) -> tuple[Any, Any]:
 
 
 def encode(train: Any, test: Any, keep_missing: bool) -> tuple[Any, Any]:
-    from skml_ext.preprocessing.table import TableEncoder
-
     encoder = TableEncoder(keep_missing=keep_missing)
     return encoder.fit_transform(train), encoder.transform(test)
 

@@ -14,12 +14,13 @@ from sklearn.model_selection import GroupKFold, check_cv
 from skml_ext._core.targets import Targets, check_targets
 from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array
-from skml_ext._core.validation import dense, holds_text, is_frame
+from skml_ext._core.validation import dense, is_frame
 from skml_ext.datasets import Table
-from skml_ext.experiment.running.features import indexable
+from skml_ext.experiment.running.features import indexable, needs_encoding
 from skml_ext.experiment.running.seeding import derive_seed, fill_seeds, seeded_globals
 from skml_ext.experiment.running.stratify import StratifiedFolds
 from skml_ext.hierarchy._graph import LabelGraph
+from skml_ext.preprocessing.table._frames import as_pandas
 
 
 @dataclass(frozen=True)
@@ -59,6 +60,7 @@ class Problem:
         X, y, *names = given
         if y is None:
             raise ValueError(f"{name!r} has no labels. Name them when you load it.")
+        X = as_pandas(X) if is_frame(X) else X
         columns: Any = X.columns if is_frame(X) else names[0] if names else None
         X = indexable(X)
         weights = getattr(data, "sample_weight", None) if sample_weight is None else sample_weight
@@ -66,7 +68,7 @@ class Problem:
         labels = [str(label) for label in names[-1]] if names else _label_names(y, targets)
         if len(labels) != (width := targets.shape[1]):
             raise ValueError(f"{name!r} has {width} labels but {len(labels)} label names.")
-        is_raw = is_table or holds_text(X)
+        is_raw = is_table or needs_encoding(X)
         parents = getattr(data, "parents", None) if parents is None else parents
         return cls(
             name, X, targets, labels, None if columns is None else list(map(str, columns)), is_raw

@@ -49,7 +49,8 @@ class Values(NamedTuple):
         try:
             codes, distinct = pd.factorize(cells)
         except (TypeError, UnicodeError):  # Lists cannot be hashed.
-            codes, distinct = np.where(pd.isna(cells), -1, np.arange(len(cells))), cells
+            is_filled = ~pd.isna(cells)
+            codes, distinct = np.where(is_filled, np.cumsum(is_filled) - 1, -1), cells[is_filled]
         else:
             with suppress(TypeError):  # Nearly always they are texts with nothing to trim.
                 texts = distinct.tolist()

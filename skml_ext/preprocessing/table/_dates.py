@@ -8,31 +8,54 @@ import numpy as np
 
 from skml_ext._core.types import Array
 
-_MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
-_MONTH = (
-    r"(?P<month>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?"
-    r"|sep(?:t|tember)?|oct(?:ober)?|nov(?:ember)?|dec(?:ember)?)\.?"
-)
+# In English, French, German, Spanish, Portuguese, Italian and Dutch.
+_MONTH_NAMES = """\
+jan january janvier januar enero janeiro gennaio januari
+feb february février februar febrero fevereiro febbraio februari
+mar march mars märz marzo março maart
+apr april avril abril aprile
+may mai mayo maio maggio mei
+jun june juin juni junio junho giugno
+jul july juillet juli julio julho luglio
+aug august août agosto augustus
+sep sept september septembre septiembre setembro settembre
+oct october octobre oktober octubre outubro ottobre
+nov november novembre noviembre novembro
+dec december décembre dezember diciembre dezembro dicembre"""
+_MONTHS = {
+    name: number
+    for number, names in enumerate(_MONTH_NAMES.splitlines(), 1)
+    for name in names.split()
+}
+_MONTH = r"(?P<month>[^\W\d]{3,9}+)\.?"
+# Only the names that stand for one zone everywhere.
+_ZONES = {
+    "Z": 0, "UTC": 0, "GMT": 0, "CET": 1, "CEST": 2, "JST": 9, "EST": -5, "EDT": -4, "MDT": -6,
+    "PST": -8, "PDT": -7,
+}  # fmt: skip
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]{0,6},? )?"
-_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?"
+_DAY = r"(?P<day>\d\d?)(?:st|nd|rd|th|er|\.)?"
 _YEAR = r"(?P<year>\d{4}|\d\d)"
 _TIME = (
-    r"(?:(?:,? |T| at )(?P<hour>\d\d?)(?P<minutes>:\d\d(?::\d\d(?:\.\d+)?)?) ?(?P<half>[ap]m)?"
-    r" ?(?:Z|UTC|GMT|(?P<zone>[-+]\d\d:?\d\d))?)?"
+    r"(?:(?:,? |[T:]| at )(?P<hour>\d\d?)(?:(?P<minutes>:\d\d(?::\d\d(?:\.\d+)?)?)|(?= ?[ap]m))"
+    rf" ?(?P<half>[ap]m)? ?(?P<place>{'|'.join(_ZONES)})?(?P<zone>[-+]\d\d:?\d\d)?)?"
 )
 _FORMS = [
-    re.compile(form + _TIME, re.IGNORECASE)
+    re.compile(form if _TIME in form else form + _TIME, re.IGNORECASE)
     for form in (
         rf"(?P<first>\d\d?)(?P<mark>[-/]|\.(?=\d\d\.| ?\d\. ?\d{{4}}| \d)) ?(?P<second>\d\d?)"
         rf"(?P=mark) ?{_YEAR}",
-        r"(?P<year>\d{4})[-/.年](?P<month>\d\d?)[-/.月](?P<day>\d\d?)日?",
+        r"(?P<year>\d{4})[-/.年년] ?(?P<month>\d\d?)[-/.月월] ?(?P<day>\d\d?)[.日일]?",
+        r"(?P<month>\d\d)/(?P<year>(?:19|20)\d\d)",
+        rf"(?P<year>\d{{4}})[- ]{_MONTH}[- ]{_DAY}",
+        rf"{_WEEKDAY}{_MONTH} +{_DAY}{_TIME} (?P<year>\d{{4}})",
         r"(?P<year>(?:19|20)\d\d)-(?P<month>\d\d)",
-        rf"{_WEEKDAY}{_DAY}[-/ ]?{_MONTH},?[-/ ]?{_YEAR}",
+        rf"{_WEEKDAY}{_DAY}(?: of | de |[-/ ]?){_MONTH}(?: de |,?[-/ ]?){_YEAR}",
         rf"{_WEEKDAY}{_MONTH}[- ]{_DAY},?[- ]{_YEAR}",
         rf"{_MONTH},?[- ](?P<year>\d{{4}})",
     )
 ]
-_ISO = re.compile(r"\d{4}-\d\d-\d\d")
+_ISO = re.compile(r"\d{4}-\d\d-\d\d|\d{8}T")
 _SERIAL_OF_1970 = 25569
 _LAST_YEAR_OF_2000S = 68  # As in POSIX.
 
@@ -61,11 +84,12 @@ def parse_date(text: str, day_first: bool) -> float | None:
     if parts["half"]:
         hour = hour % 12 + 12 * (parts["half"].lower() == "pm")
     try:
-        number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
+        number = int(month) if month.isdigit() else _MONTHS[month]
         day = f"{year:04}-{number:02}-{int(parts.get('day', 1)):02}"
-        time = f"{hour:02}{parts['minutes'] or ':00'}{parts['zone'] or ''}"
+        zone = parts["zone"] or f"{_ZONES[(parts['place'] or 'Z').upper()]:+03}:00"
+        time = f"{hour:02}{parts['minutes'] or ':00'}{zone}"
         return seconds_since_1970(datetime.fromisoformat(f"{day}T{time}"))
-    except (ValueError, OverflowError):
+    except (ValueError, OverflowError, KeyError):
         return None
 
 

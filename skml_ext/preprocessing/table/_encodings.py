@@ -17,6 +17,7 @@ from skml_ext.preprocessing.table._dates import day_comes_first, from_serial, pa
 from skml_ext.preprocessing.table._flags import flag_value, word_for_one
 from skml_ext.preprocessing.table._kinds import are_few, list_separator, usual_units, vector_of
 from skml_ext.preprocessing.table._lists import (
+    SEPARATORS,
     Cell,
     UnclearList,
     bracketed_items,
@@ -208,7 +209,7 @@ class Indicators:
         values = table.values(column)
         separator = list_separator(values)
         if separator is None:
-            separator = max(",;|", key=lambda mark: sum(mark in v for v in values.distinct))
+            separator = max(SEPARATORS, key=lambda mark: sum(mark in v for v in values.distinct))
         items = (item for value in values.distinct for item in _items_in(value, separator))
         return cls(_one_spelling_each(items), separator)
 

@@ -1,7 +1,7 @@
 """Between columns and what users hold: pandas and polars frames, arrays, and lists of texts."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,8 @@ def as_columns(X: Any) -> tuple[Columns, bool]:
         raise ValueError("X is a single text. Put it in a list: [text].")
     if type(X) is dict or (isinstance(X, list) and X and isinstance(X[0], dict)):
         X = pd.DataFrame(X)
-    if hasattr(X, "get_columns"):
-        X = pd.DataFrame({series.name: _from_polars(series) for series in X.get_columns()})
-    if isinstance(X, pd.DataFrame):
+    if hasattr(X, "collect_schema") or isinstance(X, pd.DataFrame):
+        X = as_pandas(X)
         return from_frame(X), all(isinstance(name, str) for name in X.columns)
     if not sp.issparse(X):
         # An array of strings would pad each text to the length of the longest.
@@ -41,10 +40,27 @@ def as_columns(X: Any) -> tuple[Columns, bool]:
     return Columns(cells, [Column(f"x{i}", i) for i in range(cells.shape[1])]), False
 
 
+def as_pandas(frame: Any) -> pd.DataFrame:
+    """A polars frame goes by way of NumPy, since `to_pandas` needs pyarrow."""
+    if isinstance(frame, pd.DataFrame):
+        return frame
+    if not hasattr(frame, "get_columns"):
+        raise ValueError("X is a lazy frame. Call its collect() first.")
+    return pd.DataFrame({series.name: _from_polars(series) for series in _flat(frame)})
+
+
+def _flat(frame: Any) -> Iterator[Any]:
+    """A struct gives columns like size.width, as it does in a file."""
+    for series in frame.get_columns():
+        if hasattr(series.dtype, "fields"):
+            yield from (s.alias(f"{series.name}.{s.name}") for s in _flat(series.struct.unnest()))
+        else:
+            yield series
+
+
 def _from_polars(series: Any) -> Any:
-    """By way of NumPy, since `to_pandas` needs pyarrow."""
     if series.dtype.is_numeric():
-        return series.cast(float).to_numpy()
+        return (series if series.dtype.is_integer() else series.cast(float)).to_numpy()
     if str(series.dtype).startswith(("Categorical", "Enum")):
         return pd.Categorical(series.to_list())
     if series.dtype.is_temporal():

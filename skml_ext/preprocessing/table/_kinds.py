@@ -4,14 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from skml_ext._core.types import Array
 from skml_ext.preprocessing.table._columns import Column, Columns, Values
 from skml_ext.preprocessing.table._dates import from_serial, parse_date
 from skml_ext.preprocessing.table._lists import (
+    SEPARATORS,
     Cell,
     UnclearList,
     bracketed_items,
@@ -33,7 +36,14 @@ _IDENTIFIER = re.compile(
     r"|[a-z](?:Id|ID)$"
 )
 # A quantity can have such a name too, so the numbers must also count the rows.
-_COUNTER = re.compile(r"(?i)(?:^|[\W_])(?:index|idx|no|nr|num|number|serial|key|seq|#|№)\.?$")
+_COUNTER = re.compile(
+    r"(?i)(?:^|[\W_])(?:index|idx|ident|no|nr|nro|num|n[uú]m[eé]ro|number|nummer|serial|key|seq"
+    r"|[#№]|n[°º]|номер)[._]?$|(?:[编序]号|番号|번호)$"
+)
+# These say less (PMID ends like acid), so the numbers must count many rows without a gap.
+_MAY_COUNT = re.compile(
+    r"(?i)id$|^(?:s/?no?|level_0|\.\.\.1|case|record|instance|example|sample|line|entry|item|obs)$"
+)
 _DATE = re.compile(r"(?i:(?:^|[\W_])date(?:$|[\W_])|^day$|_at$)|[a-z]Date$")
 _SAMPLE = 2000
 _MOST_UNITS = 4
@@ -86,7 +96,7 @@ def infer_kind(table: Columns, column: Column) -> str:
     if column.declared in ("category", "date", "text"):
         return column.declared
     if column.values is None:
-        if _numbers_the_rows(table, column):
+        if _numbers_the_rows(column.name, partial(table.numbers, column)):
             return "identifier"
         return (
             "date"
@@ -98,7 +108,7 @@ def infer_kind(table: Columns, column: Column) -> str:
     if not cells:
         return "number"
     n_distinct, n_filled = len(values.distinct), int((values.codes >= 0).sum())
-    if is_named_like_identifier(column.name) and n_distinct >= max(2, 0.95 * n_filled):
+    if is_named_like_identifier(column.name) and _tell_rows_apart(n_distinct, n_filled):
         return "identifier"
     if _are_vectors(cells):
         return "number"
@@ -129,17 +139,35 @@ def _sample(values: Values) -> tuple[list[Cell], Array]:
     return [values.distinct[i] for i in present.tolist()], counts[present]
 
 
-def _numbers_the_rows(table: Columns, column: Column) -> bool:
-    is_identifier = is_named_like_identifier(column.name)
-    if not is_identifier and not _COUNTER.search(column.name):
+def _numbers_the_rows(name: str, read: Callable[[], Array]) -> bool:
+    is_identifier = is_named_like_identifier(name)
+    is_counter = _COUNTER.search(name) is not None
+    if not (is_identifier or is_counter or _MAY_COUNT.search(name)):
         return False
-    numbers = table.numbers(column)
+    numbers = read()
     numbers = numbers[np.isfinite(numbers)]
     distinct = np.unique(numbers)
-    if len(distinct) < max(2, 0.95 * len(numbers)) or (distinct % 1).any():
+    if (distinct % 1).any():
         return False
-    is_in_order = len(numbers) >= 10 and (np.diff(numbers) > 0).all()
-    return bool(is_identifier or is_in_order or np.ptp(distinct) == len(distinct) - 1)
+    if is_identifier:
+        return _tell_rows_apart(len(distinct), len(numbers))
+    if len(distinct) < max(2 if is_counter else 10, 0.95 * len(numbers)):
+        return False
+    is_in_order = is_counter and len(numbers) >= 10 and (np.diff(numbers) > 0).all()
+    return bool(is_in_order or np.ptp(distinct) == len(distinct) - 1)
+
+
+def _tell_rows_apart(n_distinct: int, n_rows: int) -> bool:
+    """Ids are distinct, or nearly so where rows were resampled."""
+    return n_distinct >= min(max(2, 0.95 * n_rows), max(_SMALL_VOCABULARY + 1, n_rows / 2))
+
+
+def has_row_numbers(frame: pd.DataFrame) -> bool:
+    """Whether a frame of numbers has a column of identifiers."""
+    return any(
+        _numbers_the_rows(str(name), partial(cells.to_numpy, float, na_value=np.nan))
+        for name, cells in frame.items()
+    )
 
 
 def _are_serials(numbers: Array) -> bool:
@@ -217,7 +245,7 @@ def list_separator(values: Values) -> str | None:
     if np.average([_is_list(cell) for cell in cells], weights=counts) > 0.5:
         return ""
     texts = [cell for cell in cells if isinstance(cell, str)]
-    separator = max("|;,", key=lambda mark: sum(mark in text for text in texts))
+    separator = max(SEPARATORS[::-1], key=lambda mark: sum(mark in text for text in texts))
     lists = [split(text, separator) for text in texts]
     several = [items for items in lists if len(items) > 1]
     # "Paris, France" in every row is one value.

@@ -15,13 +15,18 @@ from skml_ext.preprocessing.table._numbers import number_text
 # A list's items are a tuple, as they are when a frame or a JSON file holds the list itself.
 Cell = str | tuple[str, ...]
 
-_STRING = r"""'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+\""""
+SEPARATORS = ",;|、｜"
+
+_STRING = r"""[bu]?(?:'(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+")"""
 _STRINGS = re.compile(_STRING, re.DOTALL)
 _SPACED_STRINGS = re.compile(rf"\[\s*(?:(?:{_STRING})\s*)++\]", re.DOTALL)
 _SPACED_NUMBERS = re.compile(r"\[\s*(?:(?:-?[\d.]++|True|False|nan),?\s*)++\]")
 _NUMPY_SCALAR = re.compile(rf"np\.\w+\(({_STRING}|[^()]*)\)")
-_CALL = re.compile(r"(?:array|list|set|frozenset)\((.*?)(?:, dtype=[^,]*)?\)", re.DOTALL)
-_EACH_IN_BRACKETS = re.compile(r"(?:<[^<>]+>\s*)++|(?:\[[^\[\]]+\]\s*){2,}")
+_AROUND_A_LIST = re.compile(r"[\w.]+\(([\[{].*[\]}])(?:,\s+\w+=[^,()]*+)*+\)", re.DOTALL)
+_AROUND_ITEMS = re.compile(
+    r"(?:c|(?i:(?:wrapped)?array|(?:array)?seq|list|(?:frozen)?set|vector))\((.*)\)", re.DOTALL
+)
+_EACH_IN_BRACKETS = re.compile(r"(?:<[^<>]+>[\s,;|]*+)++|(?:\[[^\[\]]+\]\s*){2,}")
 _OPENS_AN_ITEM = re.compile(r"(?:^|,) ?['{\[]")
 _SHELTER = re.compile("[(\"']")
 _NAME_KEYS = ("name", "label", "tag", "title", "display_name", "term", "text", "value")
@@ -46,15 +51,16 @@ def split(cell: str, separator: str) -> tuple[str, ...]:
 
 
 def literal_items(cell: Cell) -> tuple[str, ...] | None:
-    """The items of a list that JSON, Python, NumPy or R wrote; None for any other cell."""
+    """The items of a list that JSON, Python, NumPy, R or Spark wrote; None for any other cell."""
     if isinstance(cell, tuple):
         return cell
     if cell == "character(0)":
         return ()
-    if cell.startswith('c("'):
-        cell = f"[{cell[2:-1]}]"
-    elif call := _CALL.fullmatch(cell):
-        cell = call[1] or "[]"
+    if call := _AROUND_A_LIST.fullmatch(cell):
+        cell = call[1]
+    elif call := _AROUND_ITEMS.fullmatch(cell):
+        items = literal_items(f"[{call[1]}]")
+        return bracketed_items(f"[{call[1]}]", None) if items is None else items
     if cell.startswith("&lt;") and _EACH_IN_BRACKETS.fullmatch(angled := html.unescape(cell)):
         return bracketed_items(angled, None)
     if cell[:1] + cell[-1:] not in ("[]", "{}", "()"):
@@ -72,7 +78,7 @@ def literal_items(cell: Cell) -> tuple[str, ...] | None:
 def bracketed_items(cell: str, separator: str | None) -> tuple[str, ...]:
     """The items of <a><b>, or of a list with no quotes to speak of, such as {a,"b c"}."""
     if _EACH_IN_BRACKETS.fullmatch(cell):
-        return _items(cell.replace(cell[-1], cell[0]).split(cell[0]))
+        return _items([part.partition(cell[-1])[0] for part in cell.split(cell[0])])
     inner = cell[1:-1].strip()
     if _OPENS_AN_ITEM.search(inner) or not inner.isprintable():
         raise UnclearList("its quotes or brackets do not match")
@@ -119,6 +125,8 @@ def _items(value: Collection[Any]) -> tuple[str, ...]:
             return (_name_in(value),)
         if None in value.values():
             raise UnclearList("a null in it could mean no or unknown")
+        if any(0 < amount < 0.5 for amount in value.values()):
+            raise UnclearList("it holds scores, and a low one could mean no")
         value = [key for key, amount in value.items() if amount > 0]
     elif {type(item) for item in value} - {int, float, bool} == {type(None)} and len(value) > 1:
         value = [math.nan if item is None else item for item in value]  # A gap keeps its place.
@@ -137,6 +145,7 @@ def _name_in(record: dict[Any, Any]) -> str:
     texts = {str(key).lower(): value for key, value in record.items() if isinstance(value, str)}
     if key := next((key for key in _NAME_KEYS if key in texts), None):
         return texts[key].strip()
-    if len(texts) == 1 and len(record) > 1:
+    # Beside true or false, a lone text is another answer and not a name.
+    if len(texts) == 1 and len(record) > 1 and bool not in map(type, record.values()):
         return next(iter(texts.values())).strip()
     raise UnclearList('it holds an object with no "name"')

@@ -16,7 +16,7 @@ _GROUPING = {".": re.compile(r"[,'’\s]"), ",": re.compile(r"[.'’\s]")}
 _CURRENCY = r"[A-Z]{0,2}[$€£¥₹₩₽₺₪฿]|(?:USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|Rs\.?|kr\.?)"
 _AMOUNT = re.compile(
     rf"([-+]?)(?:({_CURRENCY})\s?)?([-+]?[.,]?\d(?:[\d.,'’]|\s\d)*+(?:[eE][-+]?\d+)?)"
-    r"\s?([^\d\s.,:;|+\-/()<>=][^\d\s,;|]{0,11}[23]?)?"
+    r"\s?([^\d\s.,:;|+\-/()<>=][^\d\s,;|]{0,11}[23]?|(?:sq\.?|square|fl\.?) \w{2,6}|years? old)?"
 )
 _CLOCK = re.compile(r"(\d{1,3}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))?(?:\s?([ap])m)?", re.IGNORECASE)
 # The full-width forms, and the minus sign.

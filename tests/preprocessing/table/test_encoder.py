@@ -99,6 +99,17 @@ def test_polars_gives_what_pandas_does(encoder, frame):
     same(TableEncoder().fit_transform(polars), encoder.transform(frame))
 
 
+def test_a_polars_struct_gives_a_column_for_each_field():
+    frame = pytest.importorskip("polars").DataFrame(
+        {"box": [{"w": 1.5, "h": 2}, {"w": 3.0, "h": 4}]}
+    )
+    encoder = TableEncoder()
+    assert encoder.fit_transform(frame).tolist() == [[1.5, 2], [3, 4]]
+    assert encoder.get_feature_names_out().tolist() == ["box.w", "box.h"]
+    with pytest.raises(ValueError, match="collect"):
+        encoder.transform(frame.lazy())
+
+
 def test_a_row_does_not_depend_on_the_others(encoder, frame):
     rows = [encoder.transform(frame.iloc[[row]]) for row in range(0, 12)]
     same(sp.vstack(rows), encoder.transform(frame)[:12])
