@@ -63,7 +63,7 @@ class Transformation(MultiLabelClassifier):
         """
         nested = any(name.startswith("classifier__") for name in params)
         if nested and params.get("classifier", self.classifier) is None:
-            params = {**params, "classifier": NeuralClassifier()}
+            params = {**params, "classifier": self._default_base()}
         return super().set_params(**params)
 
     def _seeds(self, count: int) -> list[int]:
@@ -71,8 +71,11 @@ class Transformation(MultiLabelClassifier):
         inherited = getattr(self.classifier, "random_state", None)
         return draw_seeds(inherited if self.random_state is None else self.random_state, count)
 
+    def _default_base(self) -> NeuralClassifier:
+        return NeuralClassifier()
+
     def _base(self) -> Any:
-        return self.classifier if ESTIMATOR.accepts(self.classifier) else NeuralClassifier()
+        return self.classifier if ESTIMATOR.accepts(self.classifier) else self._default_base()
 
     def _learner(self, X: Matrix, columns: Sequence[Column], seed: int) -> tuple[Learner, Any]:
         """Settle the base classifier, and prepare X. A network's alpha is searched for once."""

@@ -11,6 +11,7 @@ from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets
 from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array, Matrix, Seed
+from skml_ext.neural import NeuralClassifier
 from skml_ext.transform._base import Transformation
 from skml_ext.transform._links import LinkFitter, link_answer
 from skml_ext.transform._members import Learner, column_of
@@ -167,7 +168,7 @@ class ECC(Chained):
 
     Parameters
     ----------
-    classifier : scikit-learn classifier, default=NeuralClassifier()
+    classifier : scikit-learn classifier, default=NeuralClassifier(tol=0.0005)
         Scores are its probabilities, else the logistic of its decision function, else its votes.
         A target with one class gets a constant predictor. A pipeline may take texts or a table.
     n_chains : int, default=10
@@ -230,6 +231,10 @@ class ECC(Chained):
         )
         self.n_chains = n_chains
         self.bootstrap = bootstrap
+
+    def _default_base(self) -> NeuralClassifier:
+        # In a bag, the slow end of training gains nothing: see benchmarks/tuning/ecc.py.
+        return NeuralClassifier(tol=5e-4)
 
     def _fit(self, X: Matrix, targets: Targets) -> None:
         search_seed, *seeds = self._seeds(self.n_chains + 1)
