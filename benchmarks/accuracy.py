@@ -56,7 +56,7 @@ def beside_peers(folder: Path, python: str) -> str:
             rows[data] = [*(measured(metric, data, our_run(n, data)) for n in names), value], peer
         rows["Mean without delicious"] = np.mean([rows[data][0] for data in ELEVEN], axis=0), ""
         for title, (values, peer) in rows.items():
-            marks = ["**" * (value == pick(values)) for value in values]
+            marks = ["**" if value == pick(values) else "" for value in values]
             yield [title, *(f"{m}{v:.3f}{m}" for v, m in zip(values, marks, strict=True)), peer]
 
     def each_peer() -> Rows:
