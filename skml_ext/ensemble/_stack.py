@@ -24,7 +24,7 @@ _RARITY_UNIT = 20
 _UNCHANGED = np.array([1.0, 0, 0, 0, 0, 0, 0])
 
 
-class Cells(NamedTuple):
+class CellSample(NamedTuple):
     """A sample of the known cells, weighted to stand for all."""
 
     rows: Array
@@ -62,7 +62,7 @@ class Regression(NamedTuple):
     worth: Array
 
 
-def regress(features: Array, cells: Cells, start: Array, pull: float) -> Regression:
+def regress(features: Array, cells: CellSample, start: Array, pull: float) -> Regression:
     """Newton's method for a (features, cells) array, with a ridge that pulls towards `start`.
 
     The last feature is the constant, and is all but free.
@@ -132,7 +132,7 @@ class Stack:
             equal = np.full((len(kept), len(usual)), 1 / len(kept))
             return cls(equal, floors, 0 * usual, rarities, _UNCHANGED), kept
         held_out = tests[0].targets
-        cells = Cells.sample(held_out, np.sum([test.outputs for test in tests], axis=0), seed)
+        cells = CellSample.sample(held_out, np.sum([test.outputs for test in tests], axis=0), seed)
         # A new row has no part in its label's frequency, so a held-out row must have none either.
         own = held_out.row_weights[cells.rows]
         positives = training.positive_counts[cells.labels] - own * cells.truth
@@ -176,7 +176,7 @@ class Stack:
         return sum(votes, start=self.offsets)
 
 
-def _worth_keeping(features: Array, cells: Cells, least_worth: float, pull: float) -> Array:
+def _worth_keeping(features: Array, cells: CellSample, least_worth: float, pull: float) -> Array:
     """Drop the least useful member until all that are left earn their place."""
     kept = np.arange(len(features) - 2)
     while len(kept) > 1:

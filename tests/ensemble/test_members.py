@@ -11,7 +11,7 @@ from sklearn.linear_model import LogisticRegression
 from skml_ext._core.holdout import HeldOut
 from skml_ext._core.targets import check_targets
 from skml_ext.ensemble._rare_labels import kinder_cut
-from skml_ext.ensemble._stack import Cells, Stack, regress
+from skml_ext.ensemble._stack import CellSample, Stack, regress
 from skml_ext.ensemble.members import _kernel_ridge, _tree_kernels
 from skml_ext.ensemble.members._cholesky import Cholesky
 from skml_ext.ensemble.members._kernel_ridge import KernelRidge
@@ -124,7 +124,7 @@ def test_the_stacks_regression_is_a_logistic_one():
     rng = np.random.default_rng(0)
     features, weights = np.vstack([rng.normal(size=(3, 900)), np.ones(900)]), rng.random(900)
     truth = rng.random(900) < expit([1, -2, 0, 1] @ features)
-    coef = regress(features, Cells(None, None, truth, weights), np.zeros(4), 2).coef
+    coef = regress(features, CellSample(None, None, truth, weights), np.zeros(4), 2).coef
     peer = LogisticRegression(C=0.5, tol=1e-8).fit(features[:3].T, truth, weights)
     assert_allclose(coef, [*peer.coef_[0], *peer.intercept_], atol=0.02)
 

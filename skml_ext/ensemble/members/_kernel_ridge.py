@@ -87,11 +87,11 @@ class KernelRidge(MultiLabelClassifier):
         self.scaling_, self.feature_map_, self.is_full_ = view.name, view.mapping, view.is_full
         outputs = []
         for fit, held in splits[:-1]:
-            outputs.append(_Regression(self, view, fit, held).predict(len(held)))
+            outputs.append(_FactoredFit(self, view, fit, held).predict(len(held)))
         # With the other rows last, one factor serves for the last split and for all the rows.
         fit, held = splits[-1] if splits else (everyone, everyone[:0])
         others = np.append(held, np.setdiff1d(everyone, np.append(fit, held)))
-        regression = _Regression(self, view, fit, others)
+        regression = _FactoredFit(self, view, fit, others)
         outputs += [regression.predict(len(held))] if splits else []
         self.centres_, self.intercept_ = regression.centres, targets.frequencies
         self.coef_ = regression.coefficients()
@@ -102,7 +102,7 @@ class KernelRidge(MultiLabelClassifier):
         for fit, held in splits:
             if sum(len(rows) for _, rows in trials) < _TRIAL_HELD_OUT:
                 trials.append((fit[:_TRIAL_ROWS], held[: 2 * _TRIAL_HELD_OUT]))
-        outputs = [_Regression(self, view, fit, held).predict(len(held)) for fit, held in trials]
+        outputs = [_FactoredFit(self, view, fit, held).predict(len(held)) for fit, held in trials]
         test = gather(outputs, view.targets, trials)
         if test is None or not test.targets.positive_counts.any():
             return 0
@@ -143,7 +143,7 @@ class _View:
         self.rows = SplitRows.of(rows, self.is_full)
 
 
-class _Regression:
+class _FactoredFit:
     """The factored kernel matrix of the distinct rows of `fit`, and then of `others`."""
 
     def __init__(self, owner: KernelRidge, view: _View, fit: Array, others: Array) -> None:

@@ -91,7 +91,7 @@ class BoostedTrees(MultiLabelClassifier):
         panels = label_panels(self.n_labels_)
         split_seed, *seeds = draw_seeds(self.random_state, len(panels) + 1)
         splits = self._splits(X, split_seed, **split_sizes(targets))
-        table = _Table(X)
+        table = _LazyBins(X)
         progress = Progress(self, "label", self.n_labels_)
         self.intercept_ = frequency_log_odds(targets)
 
@@ -158,7 +158,7 @@ class BoostedTrees(MultiLabelClassifier):
         return with_attributes(cls, state)
 
 
-class _Column(NamedTuple):
+class _BinnedColumn(NamedTuple):
     rows: Array
     bins: Array
     zero_bin: int
@@ -166,7 +166,7 @@ class _Column(NamedTuple):
     edges: Array
 
 
-class _Table:
+class _LazyBins:
     """X by column. A column is put in bins when a booster first asks for it."""
 
     def __init__(self, X: Matrix) -> None:
@@ -177,7 +177,7 @@ class _Table:
         )
         # A missing value lies below all others.
         self._values = np.fmax(self.columns.data, -np.inf)
-        self._binned: dict[int, _Column] = {}
+        self._binned: dict[int, _BinnedColumn] = {}
 
     def most_telling(self, targets: Targets, rows: Array) -> Array:
         """The columns to search: all that are not empty, or those that say most about `rows`."""
@@ -195,7 +195,7 @@ class _Table:
         X.data = np.arcsinh(np.nan_to_num(X.data))
         return X
 
-    def binned(self, column: int) -> _Column:
+    def binned(self, column: int) -> _BinnedColumn:
         if column not in self._binned:
             entries = slice(self._starts[column], self._starts[column + 1])
             values = self._values[entries]
@@ -204,7 +204,7 @@ class _Table:
             ranked.sort()
             edges, bins = np.full((1, MOST_BINS - 1), np.inf), np.empty(len(values), np.uint8)
             counts = kernels.bin_column(values, ranked, edges, bins)
-            self._binned[column] = _Column(self._rows[entries], bins, *counts, edges[0])
+            self._binned[column] = _BinnedColumn(self._rows[entries], bins, *counts, edges[0])
         return self._binned[column]
 
 
@@ -214,7 +214,7 @@ class _Booster:
     def __init__(
         self,
         owner: BoostedTrees,
-        table: _Table,
+        table: _LazyBins,
         targets: Targets,
         seed: int,
         report: Callable[[str], None],
