@@ -52,7 +52,7 @@ class ReadOptions:
     day_first : bool, optional
         Whether the day comes before the month. Needed only if every date is like ``01/02/2024``.
     tag_separator : str, optional
-        What separates tags. By default the comma, semicolon or ``|``, if just one of them occurs.
+        What separates tags. By default a comma, semicolon or ``|``, if just one of them occurs.
     header : bool, optional
         False if there is no row of names: the columns are then ``column1``, ``column2`` and so on.
         True to accept a header that looks like data.
@@ -60,6 +60,9 @@ class ReadOptions:
         The sheet of an Excel workbook. By default the largest.
     sparse_labels : bool, optional
         Whether y is sparse. By default it is with over 1,000 labels or 2**25 cells.
+    as_text : str or list of str, optional
+        Columns of a CSV file or a sheet to keep as written even if they look like numbers, such
+        as ``007`` or the list ``1,2``. The file need not have them.
     """
 
     labels: PathLike | Iterable[str] | None = None
@@ -76,6 +79,7 @@ class ReadOptions:
     header: bool | None = None
     sheet: str | None = None
     sparse_labels: bool | None = None
+    as_text: Names = None
 
     def __post_init__(self) -> None:
         for name, choices in _CHOICES.items():
@@ -95,7 +99,7 @@ class ReadOptions:
             codecs.lookup(self.encoding)
         except LookupError:
             raise _invalid("encoding", "a name like 'utf-8' or 'cp1252'", self.encoding) from None
-        for name in ("labels", "ignore", "categorical"):
+        for name in ("labels", "ignore", "categorical", "as_text"):
             value = getattr(self, name)
             if isinstance(value, Iterable) and not isinstance(value, str):
                 object.__setattr__(self, name, as_names(value))  # It may be an iterator.

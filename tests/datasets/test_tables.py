@@ -200,6 +200,12 @@ def test_dates_as_programs_and_other_languages_write_them(write, text, moment):
     assert dataset.X[:, 0].tolist() == [np.datetime64(moment, "s").astype(int), 86400]
 
 
+def test_as_text_keeps_cells_that_look_like_numbers(write):
+    path = write("f.csv", 'parts,pain,title,size\n"1,2",None,007,1.250\n')
+    X, _ = load_table(path, as_text=["parts", "pain", "title", "absent"])
+    assert X.to_numpy().tolist() == [["1,2", "None", "007", 1.25]]
+
+
 def test_the_netflix_catalogue_needs_only_its_labels_and_ids():
     folder = Path(os.environ.get("SKML_EXT_MORE_DATA", "absent"))
     if not (folder / "netflix-train.csv.gz").exists():

@@ -218,8 +218,12 @@ def test_lists_of_tags_are_labels(data, figures):
 def test_row_numbers_in_a_frame_are_not_a_feature(frame):
     X = frame({"id": range(20), "size": np.linspace(0, 1, 20)})
     Spy.seen.clear()
-    compare({"spy": Spy()}, X, np.eye(2)[[0, 1] * 10], cv=2)
+    y = np.eye(2)[[0, 1] * 10]
+    results = compare({"spy": Spy()}, X, y, cv=2)
     assert {seen.shape[1] for seen, _ in Spy.seen} == {1}
+    assert results.record.remarks == ["The encoder left out the identifiers of data: 'id'."]
+    with pytest.raises(ValueError, match="only identifiers: 'id'"):
+        compare({"spy": Spy()}, X[["id"]], y, cv=2)
 
 
 def test_a_verdict_claims_no_lead_over_a_method_that_failed():

@@ -13,6 +13,7 @@ import numpy as np
 from skml_ext._core.types import Array
 from skml_ext.datasets._contents import MOST_ERRORS, VALUES_IN_A_PART, Contents, by_role
 from skml_ext.datasets._files import check_size, file_error, open_text, require_room, warn_about
+from skml_ext.datasets._options import as_names
 from skml_ext.datasets._selection import Request, Roles
 from skml_ext.datasets.formats._csv_body import Block, Body, Opener
 from skml_ext.datasets.formats._csv_layout import (
@@ -21,7 +22,7 @@ from skml_ext.datasets.formats._csv_layout import (
     starts_with_units,
 )
 from skml_ext.datasets.formats._csv_types import NumberSurvey
-from skml_ext.preprocessing.table._columns import Column, Values
+from skml_ext.preprocessing.table._columns import Column, Values, match_names
 from skml_ext.preprocessing.table._numbers import decimal_mark, parse_number
 from skml_ext.preprocessing.table._problems import DataError, joined, quoted
 from skml_ext.preprocessing.table._words import MISSING
@@ -104,7 +105,8 @@ class _Sheet:
         self._header_line = first.line
         self.body = Body(path, opener, separator, lines_before, len(self._names), width)
         self._roles = roles = _roles(request, self._names, first.line)
-        self._measures = [p for p in roles.features if p not in roles.categorical]
+        as_written = {*roles.categorical, *match_names(self._names, as_names(options.as_text))}
+        self._measures = [p for p in roles.features if p not in as_written]
         cells = {
             p: [row.cells[p] for row in sample if p < len(row.cells)]
             for p in range(len(self._names))

@@ -13,7 +13,8 @@ from skml_ext._core.seeds import parts
 from skml_ext._core.types import Array
 from skml_ext._core.validation import holds_text, is_frame
 from skml_ext.preprocessing.table import TableEncoder
-from skml_ext.preprocessing.table._kinds import has_row_numbers
+from skml_ext.preprocessing.table._frames import from_frame
+from skml_ext.preprocessing.table._kinds import choose_kinds, has_row_numbers
 
 
 def indexable(X: Any) -> Any:
@@ -34,6 +35,12 @@ def indexable(X: Any) -> Any:
 def needs_encoding(X: Any) -> bool:
     """Whether X has text, or a column of row numbers, which must not become a feature."""
     return holds_text(X) or (is_frame(X) and has_row_numbers(X))
+
+
+def identifiers(X: Any) -> list[str]:
+    """The columns of a table that an encoder leaves out because they only name the rows."""
+    kinds = choose_kinds(from_frame(X), {}) if isinstance(X, pd.DataFrame) else {}
+    return [name for name, kind in kinds.items() if kind == "identifier"]
 
 
 def count_missing(X: Any) -> int:

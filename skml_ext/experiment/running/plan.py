@@ -18,6 +18,7 @@ from skml_ext._core.types import Array
 from skml_ext.experiment.running.features import (
     count_missing,
     encodes_for_itself,
+    identifiers,
     keys_of_rows,
     takes_missing,
 )
@@ -27,6 +28,7 @@ from skml_ext.experiment.running.problem import NumberedSplit, Problem
 from skml_ext.experiment.running.seeding import derive_seed, has_fixed_seed, unfitted_copy
 from skml_ext.experiment.storing.outcome import KEPT_SCORES
 from skml_ext.experiment.storing.record import DatasetRecord, JobRecord, MethodRecord, RunRecord
+from skml_ext.preprocessing.table._problems import quoted
 
 _LIBRARIES = ("scikit-learn", "numpy", "scipy", "numba", "pandas")
 # The scores of one method on one data set that are kept whole: 160 MB.
@@ -72,9 +74,19 @@ def plan_jobs(tasks: Sequence[Task], record: RunRecord, *, reusable: bool) -> li
             entry = JobRecord(problem.name, task.method, split.repeat, split.fold, seed, key)
             record.jobs.append(entry)
             jobs.append((split, Job(key, task.estimator, method, fold, seed, threaded, abridged)))
+    for name in dict.fromkeys(method.dataset for method in record.methods if method.encoded):
+        record.remarks += _about_identifiers(problems[name])
     # Methods that run once are the costly ones: starting them early keeps every core busy.
     jobs.sort(key=lambda pair: (pair[0].repeat, pair[0].fold))
     return list({job.key: job for _, job in jobs}.values())
+
+
+def _about_identifiers(problem: Problem) -> list[str]:
+    if not (names := identifiers(problem.X)):
+        return []
+    if len(names) == problem.X.shape[1]:
+        raise ValueError(f"{problem.name!r} has no features, only identifiers: {quoted(*names)}.")
+    return [f"The encoder left out the identifiers of {problem.name}: {quoted(*names)}."]
 
 
 def _describe(problem: Problem) -> DatasetRecord:

@@ -248,7 +248,9 @@ class TableEncoder(TransformerMixin, BaseEstimator):
     def _match(self, table: Columns, has_names: bool) -> Columns:
         """The columns that are in use, in the order of `fit`."""
         used = [name for name, kind in self.kinds_.items() if kind in _IN_USE]
-        if not has_names or not hasattr(self, "feature_names_in_"):
+        # A frame's columns may be named by numbers, which scikit-learn does not count as names.
+        is_same = self.kinds_.keys() == set(table.names)
+        if not is_same and not (has_names and hasattr(self, "feature_names_in_")):
             names = used if len(table.columns) == len(used) else list(self.kinds_)
             if len(table.columns) == len(names):
                 renamed = zip(names, table.columns, strict=True)

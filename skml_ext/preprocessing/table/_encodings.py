@@ -227,17 +227,17 @@ class Indicators:
             lists = [self.items * (flag_value(str(value)) or 0) for value in values.distinct]
         else:
             found = [_items_in(value, self.separator) for value in values.distinct]
-            spelling = self._spellings({item for items in found for item in items}, column)
+            spelling = self._spellings({item for items in found for item in items})
             lists = [[spelling[item] for item in items] for items in found]
         return self._counter.transform([*lists, []])[values.codes]
 
-    def _spellings(self, words: set[str], column: Column) -> dict[str, str]:
-        """The item that each word stands for. A file of codes like 007 alone reads as numbers."""
+    def _spellings(self, words: set[str]) -> dict[str, str]:
+        """The item that each word stands for. A code like 007 may come back as 7 or 7.0."""
         exact, loose = self._counter.vocabulary_, self._loose_spellings
         return {
             word: word
             if word in exact
-            else loose.get(word if column.values is None else spelling_key(word), "")
+            else loose.get(spelling_key(word)) or loose.get(_as_number(word), "")
             for word in words
         }
 

@@ -6,6 +6,7 @@ from typing import Self
 import numpy as np
 import scipy.sparse as sp
 
+from skml_ext._compute.bounds import robust_columns
 from skml_ext._core.state import stored
 from skml_ext._core.types import Array, Matrix
 
@@ -50,9 +51,11 @@ class Levels:
 
     @classmethod
     def fit(cls, numbers: Matrix) -> Self:
-        sizes = abs(sp.csc_matrix(numbers))
-        sizes.data[~np.isfinite(sizes.data)] = 0
-        divisors = sizes.max(axis=0).toarray().ravel()
+        finite = sp.csr_matrix(numbers, copy=True)
+        finite.data[~np.isfinite(finite.data)] = 0
+        finite.eliminate_zeros()
+        ranges = robust_columns(finite)
+        divisors = np.maximum(-ranges.low, ranges.high)
         ranked, levels = [], []
         for position in _dense_columns(numbers):
             if (known := _known(numbers, position)).size:
@@ -76,12 +79,13 @@ class Levels:
     def scale(self, numbers: Matrix) -> Matrix:
         ranks = self.places(numbers) / np.maximum(1, [len(levels) - 1 for levels in self.levels])
         if not sp.issparse(numbers):
-            scaled = numbers / self.divisors
+            scaled = np.clip(numbers / self.divisors, -1, 1)
             scaled[:, self.ranked] = ranks
             return scaled
         others = np.setdiff1d(np.arange(numbers.shape[1]), self.ranked)
         divided = numbers[:, others]
         divided.data /= np.repeat(self.divisors[others], np.diff(divided.indptr))
+        np.clip(divided.data, -1, 1, out=divided.data)
         order = np.argsort(np.concatenate([others, self.ranked]))
         return sp.hstack([divided, sp.csc_matrix(ranks)], format="csc")[:, order]
 

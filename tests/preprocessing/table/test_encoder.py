@@ -110,6 +110,17 @@ def test_a_polars_struct_gives_a_column_for_each_field():
         encoder.transform(frame.lazy())
 
 
+def test_columns_named_by_numbers_match_by_name():
+    frame = pd.DataFrame({0: ["a", "b"] * 5, 1: np.linspace(0, 1, 10)})
+    encoder = TableEncoder().fit(frame)
+    np.testing.assert_array_equal(encoder.transform(frame[[1, 0]]), encoder.transform(frame))
+
+
+def test_a_sentinel_does_not_flatten_a_column_of_mostly_zeros():
+    frame = pd.DataFrame({"rare": [0] * 90 + [1] * 9 + [-999], "kind": ["a", "b"] * 50})
+    assert TableEncoder().fit_transform(frame)[89:, 0].tolist() == [0, *[1] * 9, -1]
+
+
 def test_a_row_does_not_depend_on_the_others(encoder, frame):
     rows = [encoder.transform(frame.iloc[[row]]) for row in range(0, 12)]
     same(sp.vstack(rows), encoder.transform(frame)[:12])
