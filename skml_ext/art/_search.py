@@ -21,6 +21,7 @@ from skml_ext.art._artmap import Artmap
 from skml_ext.art._axes import Axes, feature_weights
 from skml_ext.art._sweep import sweep
 from skml_ext.art._voting import Readout
+from skml_ext.metrics import average_precision
 from skml_ext.preprocessing._relevance import relevance
 
 # The largest box allowed, in typical distances between two rows. A grid of vigilances would not
@@ -43,6 +44,7 @@ DOUBT = 0.5
 ROWS_TO_JUDGE, ROWS_TO_CUT = 600, 900
 
 _USUAL_THRESHOLD = 0.62
+_MOST_SEARCH_ROWS = 10_000
 _PAIRS_FOR_DISTANCE = 256
 
 
@@ -78,8 +80,12 @@ def distinct_rows(X: Matrix, targets: Targets) -> tuple[Array, Array] | None:
 
 
 def thresholds_for(n_rows: int, *, grows: bool) -> Sequence[float]:
-    """A few rows need a wide vote, which would blur the many that follow them in a stream."""
-    widest = _USUAL_THRESHOLD if grows and n_rows < ROWS_TO_JUDGE else np.inf
+    """A few rows need a wide vote, which would blur the many that follow them in a stream.
+
+    Above 1, all boxes of sparse rows vote, which a large network would be slow to count.
+    """
+    widest = np.inf if n_rows <= _MOST_SEARCH_ROWS else 1
+    widest = _USUAL_THRESHOLD if grows and n_rows < ROWS_TO_JUDGE else widest
     return [threshold for threshold in THRESHOLDS if threshold <= widest]
 
 
@@ -119,7 +125,7 @@ def most_search_rows(X: Matrix) -> int:
     """As many rows as keep one trial to a few hundredths of a second."""
     n_values = X.nnz if sp.issparse(X) else np.count_nonzero(X)
     work_per_pair = 64 + min(X.shape[1], 4 * n_values / X.shape[0])
-    return int(np.clip(2**30 / 1000 / work_per_pair, 1000, 10_000))
+    return int(np.clip(2**30 / 1000 / work_per_pair, 1000, _MOST_SEARCH_ROWS))
 
 
 @dataclass
@@ -166,7 +172,7 @@ class Search:
             if self._beats(other := self._trial(best.candidate._replace(weight_power=power)), best):
                 best = other
                 break
-        allowed, last = max(self._allowed_loss, self._standard_error(best)), best
+        allowed, last = self._allowed_loss(best, self._standard_error(best)), best
         for size in sorted((size for size in BOX_SIZES if size <= USUAL_SIZE), reverse=True):
             boxes = self._trial(best.candidate._replace(box_size=size))
             if size < USUAL_SIZE and boxes.n_boxes > 0.9 * best.n_boxes:
@@ -182,10 +188,8 @@ class Search:
         for size in sorted(size for size in BOX_SIZES if size > USUAL_SIZE):
             best = max(best, chosen, key=lambda trial: trial.quality)
             larger = self._trial(chosen.candidate._replace(box_size=size))
-            if (
-                larger.quality - self._standard_error(larger, best)
-                < best.quality - self._allowed_loss
-            ):
+            loss = best.quality - larger.quality + self._standard_error(larger, best)
+            if loss > self._allowed_loss(best, 0.0):
                 break
             chosen = larger
         return chosen
@@ -253,10 +257,17 @@ class Search:
         gaps -= 0 if other is None else other.row_qualities - other.quality
         return float(np.sqrt(np.square(self._row_weights * gaps).sum()))
 
-    @property
-    def _allowed_loss(self) -> float:
-        """Twice the noise for a search on a sample: every box will stand for many, and slow it."""
-        return NOISE * (1 + (len(self.targets) > 2 * sum(map(len, self.splits[0]))))
+    def _allowed_loss(self, best: Trial, error: float) -> float:
+        if len(self.targets) <= 2 * sum(map(len, self.splits[0])):
+            return max(NOISE, error)
+        # On a sample, every box stands for many and slows prediction, so more is allowed. But a
+        # sample that has learned little cannot show what large boxes would cost all the rows.
+        held = self.targets.take(self._held_rows)
+        guess = np.tile(self.targets.frequencies, (len(held), 1))
+        errors = np.square(guess - held.dense) * (1 if held.known is None else held.known)
+        baseline = average_precision(held, guess)
+        baseline -= self._error_weight * float(self._row_weights @ errors.sum(axis=1))
+        return float(np.clip((best.quality - baseline) / 10, 0, 2 * NOISE))
 
     @cached_property
     def _held_rows(self) -> Array:

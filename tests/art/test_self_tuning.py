@@ -7,6 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 from skml_ext import FAM, MLFAM
 from skml_ext._core.targets import check_targets
+from skml_ext.art import _search
 from skml_ext.art._axes import Axes
 from skml_ext.art._sweep import sweep
 from skml_ext.metrics import average_precision, f1_micro
@@ -249,3 +250,16 @@ def test_boxes_stay_put_while_a_stream_drifts(make_data, scaling):
         assert_allclose([after[number][name] for name in box], list(box.values()), atol=1e-3)
     assert (model.predict_proba(X + 30)[:, 2] > 0.8).all()
     assert (model.predict_proba(X)[:, 2] < 0.2).all()
+
+
+@pytest.mark.parametrize("learnable", [True, False])
+def test_a_search_on_a_sample_gives_up_quality_only_where_it_has_some(monkeypatch, learnable):
+    monkeypatch.setattr(_search, "most_search_rows", lambda X: 300)
+    allowed, rule = [], _search.Search._allowed_loss
+    monkeypatch.setattr(
+        _search.Search, "_allowed_loss", lambda *a: allowed.append(rule(*a)) or allowed[-1]
+    )
+    X = np.random.default_rng(0).normal(size=(900, 6))
+    model = MLFAM(random_state=0).fit(X[:, :3], X[:, :3] > 0 if learnable else X[:, 3:] > 0)
+    assert model.rules(1)["support"].sum() == 900
+    assert allowed[0] == 0.02 if learnable else allowed[0] < 0.005
