@@ -157,6 +157,7 @@ class MLFAM(ArtClassifier):
     _capabilities = Capabilities(unknown_labels=True, sample_weight=True, thread_safe=True)
     _fixed_once_fitted = ("label_vigilance", "label_counts", "n_voters", "scaling", "weight_power")
 
+    choices_: dict[str, Any]
     # The rows of a start too small to tune on, as (X, positives, known, weights) for each chunk.
     early_chunks_: tuple[tuple[Any, ...], ...] = ()
 
