@@ -98,7 +98,7 @@ class BoostedTrees(MultiLabelClassifier):
         def fit_panel(job: tuple[slice, int]) -> tuple[Any, ...]:
             labels, seed = job
             report = partial(progress.update, labels.stop)
-            start = partial(_Booster, self, table, targets.select(order[labels]), seed, report)
+            start = partial(_PanelBooster, self, table, targets.select(order[labels]), seed, report)
             n_steps, held_out = self._rehearse([start(fit) for fit, _ in splits], splits)
             booster = start(np.arange(len(targets)))
             trees = np.concatenate([booster.step() for _ in range(n_steps)])
@@ -113,7 +113,9 @@ class BoostedTrees(MultiLabelClassifier):
         outputs = [np.hstack(parts)[:, np.argsort(order)] for parts in zip(*held_out, strict=True)]
         return gather(outputs, targets, splits)
 
-    def _rehearse(self, boosters: list["_Booster"], splits: Sequence[Split]) -> tuple[int, Any]:
+    def _rehearse(
+        self, boosters: list["_PanelBooster"], splits: Sequence[Split]
+    ) -> tuple[int, Any]:
         """The best number of steps, and each split's held-out margins there."""
         best, lowest, margins = 1, np.inf, []
         for n_steps in range(1, -(-self.max_rounds // _ROUNDS_PER_STEP) + 1):
@@ -208,7 +210,7 @@ class _LazyBins:
         return self._binned[column]
 
 
-class _Booster:
+class _PanelBooster:
     """The trees of up to 16 labels, grown on some rows. It keeps the margins of all rows."""
 
     def __init__(
