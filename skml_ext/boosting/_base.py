@@ -17,7 +17,7 @@ from skml_ext._core.threads import RowCost, ThreadTeam
 from skml_ext._core.types import Array, Matrix
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.boosting import _kernels
-from skml_ext.boosting._columns import Columns
+from skml_ext.boosting._columns import TrainingColumns
 from skml_ext.boosting._printing import format_rules
 from skml_ext.boosting._search import Booster, Region
 from skml_ext.thresholds import squash
@@ -66,11 +66,11 @@ class RuleBooster(MultiLabelClassifier):
         self.features_ = np.zeros(self.n_rounds, dtype=np.int64)
         self.thresholds_ = np.zeros(self.n_rounds)
         self.outputs_ = np.zeros((2 * int(self.n_rounds) + 1, self.n_labels_))
-        columns = Columns(X)
+        columns = TrainingColumns(X)
         with ThreadTeam(self.n_jobs) as team:
             self._boost(columns, Booster(columns, targets, team))
 
-    def _boost(self, columns: Columns, booster: Booster) -> None:
+    def _boost(self, columns: TrainingColumns, booster: Booster) -> None:
         everyone = np.arange(columns.n_rows)
         regions, nodes = [Region(everyone, columns.sweeps())], [0]
         if self._nests:

@@ -7,7 +7,7 @@ from skml_ext._core.types import Array, Matrix
 from skml_ext.boosting._kernels import Sweeps
 
 
-class Columns:
+class TrainingColumns:
     """X by feature. Dense and sparse input take the same form, and so give the same stumps."""
 
     def __init__(self, X: Matrix) -> None:

@@ -9,7 +9,7 @@ from skml_ext._core.targets import Targets
 from skml_ext._core.threads import ThreadTeam, jobs_for
 from skml_ext._core.types import Array
 from skml_ext.boosting import _kernels
-from skml_ext.boosting._columns import Columns
+from skml_ext.boosting._columns import TrainingColumns
 from skml_ext.boosting._kernels import Blocks, Sweeps
 
 # Below this many vector additions, handing a search to threads takes longer than it saves.
@@ -52,7 +52,7 @@ class Region:
 class Booster:
     """The weights of real AdaBoost.MH, and the two things done with them: search and update."""
 
-    def __init__(self, columns: Columns, targets: Targets, team: ThreadTeam) -> None:
+    def __init__(self, columns: TrainingColumns, targets: Targets, team: ThreadTeam) -> None:
         n_rows, self._n_labels = targets.shape
         self._columns, self._team = columns, team
         total = targets.known_counts.sum()
