@@ -296,9 +296,10 @@ def _read(
     reader: Reader | None = None,
     needs_labels: bool = True,
 ) -> list[Table]:
-    options, parts = ReadOptions(**keywords), []
+    options, parts = ReadOptions(**keywords), list[Contents]()
     for source in sources:
-        request = Request(_existing(source), options, needs_labels)
+        decimal = parts[0].features.notation.decimal if parts else None
+        request = Request(_existing(source), options, needs_labels, usual_decimal=decimal)
         [contents] = (reader or reader_for(request))(request)
         parts.append(contents)
         if contents.label_columns_have_names and options.label_xml is None:

@@ -35,6 +35,8 @@ class Request:
     options: ReadOptions
     needs_labels: bool = True
     chunk_rows: int | None = None
+    # The training file's mark, for a test file whose own numbers do not tell.
+    usual_decimal: str | None = None
 
     def roles(self, names: Sequence[str], relation: str = "", stated: Sequence[int] = ()) -> Roles:
         """The labels are as the caller says, else as the format, an XML beside it, or -C does."""

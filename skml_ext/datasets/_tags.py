@@ -78,14 +78,15 @@ def decode_tags(parts: Sequence[Contents], separator: str | None) -> tuple[list[
     """A sparse y for each file, and the tags of all of them."""
     column = _TagColumn(parts)
     tags = column.parse(separator)
-    if parts[0].tag_names is None and (width := column.indicator_width(tags)):
+    is_declared = parts[0].tag_names is not None
+    if width := 0 if is_declared else column.indicator_width(tags):
         names = [f"{column.name}_{place}" for place in range(width)]
         entries = {
             cell: {i: _INDICATORS[item] for i, item in enumerate(items) if _INDICATORS[item]}
             for cell, items in tags.items()
         }
     else:
-        if parts[0].tag_names is None:
+        if not is_declared:
             spellings = merge_spellings(tag for items in tags.values() for tag in items)
         else:
             spellings = {name: name for part in parts for name in part.tag_names or ()}
@@ -97,9 +98,11 @@ def decode_tags(parts: Sequence[Contents], separator: str | None) -> tuple[list[
         }
     if not names and not any(part.errors for part in parts):
         parts[0].problems().add(f"column {quoted(column.name)} has no tags.")
-    # Where "no tags" is written as [], a blank says something else.
-    blank_is_unknown = parts[0].tag_names is not None or any(
-        is_bracketed(cell) and not items for cell, items in tags.items()
+    # Where "no tags" is written as [] or [0, 0], a blank says something else.
+    blank_is_unknown = (
+        is_declared
+        or width > 0
+        or any(is_bracketed(cell) and not items for cell, items in tags.items())
     )
     ys = [
         _matrix(part, values, entries, len(names), blank_is_unknown)

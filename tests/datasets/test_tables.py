@@ -206,6 +206,29 @@ def test_as_text_keeps_cells_that_look_like_numbers(write):
     assert X.to_numpy().tolist() == [["1,2", "None", "007", 1.25]]
 
 
+@pytest.mark.parametrize("cells", [["8,5", "Jaws", "Heat"], ["1,2", "3,1,2", "2,3"]])
+def test_a_title_or_a_list_does_not_set_the_decimal_mark(write, cells):
+    X, _ = load_table(write("f.csv", "a,b\n" + "".join(f'"{cell}",1.250\n' for cell in cells)))
+    assert X.to_dict("list") == {"a": cells, "b": [1.25] * 3}
+
+
+@pytest.mark.parametrize(("cell", "number"), [("1.200", 1200), ("1,200", 1.2), ("1.25", 1.25)])
+def test_a_test_file_that_does_not_tell_has_the_training_files_mark(write, cell, number):
+    train, test = write("a.csv", 'a,l\n"1.200,5",1\n'), write("b.csv", f'a,l\n"{cell}",1\n')
+    assert load_table_pair(train, test, labels="l")[1].X.a.tolist() == [number]
+
+
+@pytest.mark.parametrize(
+    ("rows", "texts"),
+    [
+        ('"Hi\t1\nplain\t0\nbye"\t1\n', ['"Hi', "plain", 'bye"']),
+        ('"Hi\nplain\tbye"\t1\n', ["Hi\nplain\tbye"]),
+    ],
+)
+def test_stray_quotes_between_tabs_lose_no_rows(write, rows, texts):
+    assert load_table(write("f.tsv", "text\tl\n" + rows), labels="l").X.text.tolist() == texts
+
+
 def test_the_netflix_catalogue_needs_only_its_labels_and_ids():
     folder = Path(os.environ.get("SKML_EXT_MORE_DATA", "absent"))
     if not (folder / "netflix-train.csv.gz").exists():

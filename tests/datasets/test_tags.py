@@ -162,6 +162,11 @@ def test_a_gap_among_lists_is_not_a_tag(write, gap):
     assert load_table(path, labels="tags").y.to_dict("list") == {"elm": [0, 1], "oak": [0, 1]}
 
 
+def test_a_blank_among_lists_of_zeros_and_ones_is_unknown(load, check):
+    with pytest.warns(DataWarning, match="1 of 3 rows are missing"):
+        check(load(["[1, 0]", "[0, 0]", ""]), [[0], [1], [2]], [[1, 0], [0, 0], [None, None]])
+
+
 def test_memory_follows_the_tags_present(write):
     tags = np.random.default_rng(0).integers(5000, size=(8000, 3))
     path = write("f.csv", "a,tags\n" + "".join("1,t{}|t{}|t{}\n".format(*row) for row in tags))

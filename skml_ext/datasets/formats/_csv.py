@@ -21,7 +21,7 @@ from skml_ext.datasets.formats._csv_layout import (
     refuse_missing_header,
     starts_with_units,
 )
-from skml_ext.datasets.formats._csv_types import NumberSurvey
+from skml_ext.datasets.formats._csv_types import NumberSurvey, holds_amounts
 from skml_ext.preprocessing.table._columns import Column, Values, match_names
 from skml_ext.preprocessing.table._numbers import decimal_mark, parse_number
 from skml_ext.preprocessing.table._problems import DataError, joined, quoted
@@ -111,7 +111,9 @@ class _Sheet:
             p: [row.cells[p] for row in sample if p < len(row.cells)]
             for p in range(len(self._names))
         }
-        self._decimal = options.decimal or decimal_mark(c for p in self._measures for c in cells[p])
+        marked = (p for p in self._measures if not {".", ","}.isdisjoint("".join(cells[p])))
+        telling = (cell for p in marked if holds_amounts(cells[p]) for cell in cells[p])
+        self._decimal = options.decimal or decimal_mark(telling) or request.usual_decimal
         # Where semicolons separate, 1.234 may well mean 1234: pandas must not decide that.
         self._is_strict = self._decimal is None and separator == ";"
         may_be_numbers = {*self._measures, *(roles.labels if len(roles.labels) > 1 else ())}
@@ -155,6 +157,9 @@ class _Sheet:
             survey, kept, last = NumberSurvey(self._decimal, self._is_strict), [], -1
             texts, n_bytes, filled = set(self._as_text), 0, np.zeros(len(self._names), bool)
             for block in self._blocks():
+                if self._has_swallowed_rows(block):
+                    self.body = replace(self.body, quoting=csv.QUOTE_NONE)
+                    return self._survey()
                 texts.update(block.texts)
                 survey.observe(block, (p for p in self._measures if p in block.texts))
                 is_filled = ~np.isnan(block.cells)
@@ -170,6 +175,15 @@ class _Sheet:
                 self._leave_out_unnamed(filled)
                 return survey, kept, last
             self._as_text = texts
+
+    def _has_swallowed_rows(self, block: Block) -> bool:
+        """In tab-separated text without quoting, two stray quotes make one cell of many rows."""
+        if self.body.separator != "\t" or self.body.quoting == csv.QUOTE_NONE:
+            return False
+        cells = (cell for cells in block.texts.values() for cell in cells)
+        if not any("\t" in cell and "\n" in cell for cell in cells):
+            return False
+        return not replace(self.body, quoting=csv.QUOTE_NONE).inspection.faults
 
     def _leave_out_unnamed(self, is_filled: Array) -> None:
         """pandas and R write row names in a first column without a name. Any other is a mistake."""

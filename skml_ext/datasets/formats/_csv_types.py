@@ -5,10 +5,22 @@ from dataclasses import dataclass, field
 from itertools import islice
 
 from skml_ext.datasets.formats._csv_body import Block
+from skml_ext.preprocessing.table._kinds import are_few
 from skml_ext.preprocessing.table._numbers import decimal_mark, parse_amount, parse_number
 from skml_ext.preprocessing.table._words import is_no_number
 
 _GLIMPSE = 50
+
+
+def holds_amounts(cells: Iterable[str]) -> bool:
+    """Only such a column tells the file's decimal mark: a title like 8,5 or a list does not."""
+    filled = (word for cell in cells if not is_no_number(word := cell.strip()))
+    words = list(islice(filled, _GLIMPSE))
+    return are_few(_count_others(words), len(words))
+
+
+def _count_others(words: Iterable[str]) -> int:
+    return sum(not (parse_amount(word, ".") or parse_amount(word, ",")) for word in words)
 
 
 @dataclass
@@ -31,14 +43,14 @@ class NumberSurvey:
                 continue
             words = (word for word in block.texts[position] if not is_no_number(word))
             glimpse = list(islice(words, _GLIMPSE))
-            amounts = [w for w in glimpse if parse_amount(w, ".") or parse_amount(w, ",")]
-            if 2 * len(amounts) < len(glimpse):
+            if 2 * _count_others(glimpse) > len(glimpse):
                 marks.clear()
                 continue
             every = [*glimpse, *words]
             marks -= {m for m in marks if any(parse_number(word, m) is None for word in every)}
-            self.decimal = self.decimal or decimal_mark(every)
-            if self.decimal is None and position not in self._doubts:
+            own = self.decimal or decimal_mark(every)
+            self.decimal = own if holds_amounts(glimpse) else self.decimal
+            if own is None and position not in self._doubts:
                 for word in islice(filter(self._is_in_doubt, every), 1):
                     row = block.values(position).first_row(word)
                     self._doubts[position] = word, block.records[row or 0]
