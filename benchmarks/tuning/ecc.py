@@ -21,6 +21,5 @@ if __name__ == "__main__":
             precision, loss = (
                 f(y[held], scores) for f in (metrics.average_precision, metrics.log_loss)
             )
-            print(
-                f"| {name} | {tol} | {precision:.4f} | {loss:.4f} | {time.process_time() - start:.1f} |"
-            )
+            took = time.process_time() - start
+            print(f"| {name} | {tol} | {precision:.4f} | {loss:.4f} | {took:.1f} |")

@@ -20,6 +20,7 @@ Result = TypeVar("Result")
 _THREADS_FROM_WORK = 2**26
 _WORK_PER_BLOCK = 2**28
 _VALUES_PER_BLOCK = 2**18
+FEWEST_BLOCK_ROWS = 64
 
 
 class RowCost(NamedTuple):
@@ -32,7 +33,7 @@ class RowCost(NamedTuple):
     def block_rows(self) -> int:
         """Few enough rows to stay in the cache and let Ctrl-C through, in whole tiles."""
         rows = min(_WORK_PER_BLOCK / max(self.work, 1), _VALUES_PER_BLOCK / max(self.values, 1))
-        return min(8192, max(64, int(rows) // 16 * 16))
+        return min(8192, max(FEWEST_BLOCK_ROWS, int(rows) // 16 * 16))
 
 
 def jobs_for(work: float, n_jobs: int | None) -> int | None:

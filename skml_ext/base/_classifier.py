@@ -20,7 +20,7 @@ from skml_ext._core.params import Rule, check_params, integer
 from skml_ext._core.seeds import draw_seeds
 from skml_ext._core.tags import Capabilities, declare
 from skml_ext._core.targets import Targets, check_targets, require_support
-from skml_ext._core.threads import RowCost, map_row_blocks, take_samples
+from skml_ext._core.threads import FEWEST_BLOCK_ROWS, RowCost, map_row_blocks, take_samples
 from skml_ext._core.types import Array, Matrix
 from skml_ext._core.validation import (
     check_features,
@@ -326,7 +326,7 @@ class MultiLabelClassifier(MLClassifierBase):
         wanted = rule != "method" and (isinstance(rule, str) or self._calibrated)
         if held_out is None and (wanted or self._given_splits):
             held_out = self._hold_out(X, targets)
-        self._settle(held_out, never_empty=targets.every_row_has_a_label)
+        self._settle(held_out, never_empty=rule != "method" and targets.every_row_has_a_label)
         return held_out
 
     def _hold_out(self, X: Matrix, targets: Targets) -> HeldOut | None:
@@ -386,7 +386,7 @@ class MultiLabelClassifier(MLClassifierBase):
         return self._check_features(X, reset=False)
 
     def _in_blocks(self, function: Callable[[Matrix], Any], X: Matrix) -> Any:
-        if X.shape[0] <= 64:
+        if X.shape[0] <= FEWEST_BLOCK_ROWS:
             return function(X)
         n_jobs = getattr(self, "n_jobs", None) if self._capabilities.thread_safe else 1
         return map_row_blocks(function, X, self._row_cost(), n_jobs)

@@ -14,7 +14,7 @@ from skml_ext._core.params import check_params
 from skml_ext._core.state import stored
 from skml_ext._core.tags import Capabilities, declare
 from skml_ext._core.targets import Targets, check_classes, check_weights
-from skml_ext._core.threads import map_row_blocks
+from skml_ext._core.threads import FEWEST_BLOCK_ROWS, map_row_blocks
 from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features
 from skml_ext.base import fresh_fit, require_fitted
@@ -177,6 +177,8 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         X = check_features(self, X, reset=False)
         if len(self.classes_) == 1:
             return np.ones((X.shape[0], 1))
+        if X.shape[0] <= FEWEST_BLOCK_ROWS:
+            return self._confidences(X)
         return map_row_blocks(self._confidences, X, self._row_cost(), self.n_jobs)
 
     def _confidences(self, X: Matrix) -> Array:
