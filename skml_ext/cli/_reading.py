@@ -19,7 +19,7 @@ def _option(kind: type, metavar: str, text: str) -> Any:
     return Annotated[kind | None, Option(metavar=metavar, help=text)]
 
 
-_NAME_LISTS = ("labels", "ignore", "categorical")
+_NAME_LISTS = ("labels", "ignore", "categorical", "as_text")
 _OPTIONS = {
     "labels": _option(str, "XML|NAME,NAME", "A MULAN XML file, or the label columns."),
     "label_count": _option(int, "N", "The number of label columns."),
@@ -28,6 +28,7 @@ _OPTIONS = {
     "id": _option(str, "COLUMN", "The column that names the rows. It is not a feature."),
     "encoding": _option(str, "NAME", "The text encoding of the files; by default, UTF-8."),
     "categorical": _option(str, "NAME,NAME", "Columns of categories, whatever they look like."),
+    "as_text": _option(str, "NAME,NAME", "Columns to keep as written, and not read as numbers."),
     "separator": _option(str, "CHAR", "Between the cells of a CSV file."),
     "decimal": _option(str, "CHAR", "A CSV file's decimal mark."),
     "day_first": Annotated[
