@@ -19,7 +19,7 @@ from sklearn.preprocessing import FunctionTransformer
 
 from skml_ext import _version, compare, load_results
 from skml_ext.experiment.running import dispatch, plan
-from skml_ext.experiment.running.fingerprint import fingerprint
+from skml_ext.experiment.running.fingerprint import Unknowable, fingerprint
 from skml_ext.metrics import Metric
 
 VERSION_1 = Path(__file__).with_name("version_1")
@@ -269,3 +269,13 @@ def test_a_new_metric_needs_no_refit():
     results = load_results(VERSION_1).with_metric("errors", errors)
     assert results.summary().errors.tolist() == results.summary().hamming_loss.tolist()
     assert results.tests("errors").equals(results.tests("hamming_loss"))
+
+
+def test_a_lookup_tables_index_is_part_of_its_fingerprint():
+    first, second = (pd.DataFrame({"weight": [1, 2]}, list(names)) for names in ("ab", "ba"))
+    assert fingerprint(first) == fingerprint(first.copy()) != fingerprint(second)
+
+
+def test_code_that_lists_a_folder_has_no_fingerprint():
+    with pytest.raises(Unknowable, match="iterdir"):
+        fingerprint(lambda folder: len(list(folder.iterdir())))

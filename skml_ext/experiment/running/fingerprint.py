@@ -31,6 +31,7 @@ _READS_OUTSIDE = re.compile(
     r"open|(\w+_)?(read|load)\w*|imread|genfromtxt|fromfile|memmap|File"
     r"|from_pretrained|environ|getenv|argv|input|connect|urlopen|requests|subprocess|popen"
     r"|eval|exec|globals|modules|import_module|__import__"
+    r"|listdir|scandir|iterdir|[ir]?glob|walk|exists|is_?file|is_?dir|stat|getmtime|getsize"
 )
 _STANDARD_LIBRARY = Path(re.__file__).parents[1]
 _PACKAGE = Path(__file__).parents[2]
@@ -91,7 +92,7 @@ def _contents(value: Any) -> list[Any]:
         return [value.shape, *value.ravel().tolist()]
     if isinstance(value, pd.DataFrame):
         columns = [(name, repr(cells.dtype), cells.to_numpy()) for name, cells in value.items()]
-        return [value.attrs, *columns]
+        return [value.attrs, value.index.to_numpy(), *columns]
     if sp.issparse(value):
         rows = value.tocsr()
         return [rows.shape, rows.data, rows.indices, rows.indptr]
