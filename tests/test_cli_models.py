@@ -249,3 +249,18 @@ def test_a_plain_model_saved_from_python(run, named):
     found = sets(row[0] for row in lines(run("predict", *options, "--explain"))[1:])
     assert found == list(map(set, plain.predict_tags(X if named else X.to_numpy())))
     assert "Micro F1 0.9" in run("evaluate", *options)
+
+
+def test_a_row_alone_is_read_as_it_is_among_many(run):
+    X = pd.DataFrame(
+        {"parts": ["1,2", "2", "3,1,2", "1", "2,3"] * 12, "pain": ["None", "mild", "severe"] * 20}
+    )
+    y = pd.DataFrame({"one": X.parts.str.contains("1"), "painless": X.pain == "None"})
+    save_model(TableClassifier(LinearBR(), random_state=0).fit(X, y), "model.skml")
+    X.to_csv("all.csv", index=False)
+    X[:1].to_csv("one.csv", index=False)
+    alone, among = (
+        run("predict", "model.skml", f, "--scores").splitlines()[1] for f in ("one.csv", "all.csv")
+    )
+    assert alone == among
+    assert "painless" in alone

@@ -47,7 +47,7 @@ class Prototypes(NamedTuple):
     older: Array
 
 
-class Search(NamedTuple):
+class Rivals(NamedTuple):
     """Scratch space: the prototypes that pass vigilance for the current row."""
 
     prototype: Array
@@ -81,7 +81,7 @@ def _group(node: int, settings: Settings) -> int:
 
 @subroutine
 def _match(
-    prototype: int, span: float, size: float, settings: Settings, search: Search, found: int
+    prototype: int, span: float, size: float, settings: Settings, search: Rivals, found: int
 ) -> int:
     """Add a prototype to the search if it passes vigilance; return the search's new length."""
     overlap = settings.n_features - np.float64(span)
@@ -91,7 +91,7 @@ def _match(
 
 
 @subroutine
-def _most_active(search: Search, found: int, to_beat: float) -> int:
+def _most_active(search: Rivals, found: int, to_beat: float) -> int:
     """The place in the search of the leader among overlaps above `to_beat`. Ties go by age."""
     best, highest = ABSENT, -1.0
     for k in range(found):
@@ -104,7 +104,7 @@ def _most_active(search: Search, found: int, to_beat: float) -> int:
 
 
 @subroutine
-def _choose(node: int, nodes: Array, search: Search, found: int) -> int:
+def _choose(node: int, nodes: Array, search: Rivals, found: int) -> int:
     """The most active prototype that may learn the row."""
     best = _most_active(search, found, -1.0)
     while best != ABSENT and nodes[search.prototype[best]] != node:
@@ -149,7 +149,7 @@ def _search(
     prototypes: Prototypes,
     newest: Array,
     count: int,
-    search: Search,
+    search: Rivals,
 ) -> int:
     """The prototype that learns a row, or ABSENT."""
     found, most_overlap, prototype = 0, 0.0, newest[node]
@@ -181,7 +181,7 @@ def learn_dense(
     settings: Settings,
     prototypes: Prototypes,
     newest: Array,
-    search: Search,
+    search: Rivals,
     boxes: Array,
     count: int,
     winners: Array,
@@ -279,7 +279,7 @@ def learn_sparse(
     settings: Settings,
     prototypes: Prototypes,
     newest: Array,
-    search: Search,
+    search: Rivals,
     extents: SparseExtents,
     sides: Sides,
     table: Array,

@@ -12,11 +12,11 @@ from skml_ext._core.memory import require_memory
 from skml_ext._core.state import require_state, stored
 from skml_ext._core.types import Array
 from skml_ext.art import _kernels as kernels
-from skml_ext.art._kernels import ABSENT, Prototypes, Search, Settings, Sides, SparseExtents
+from skml_ext.art._kernels import ABSENT, Prototypes, Rivals, Settings, Sides, SparseExtents
 from skml_ext.art._screen import SCREEN_ROWS, Screen
 from skml_ext.art._voting import Fired, Readout, fire
 
-Records = TypeVar("Records", Prototypes, Search, Sides, SparseExtents)
+Records = TypeVar("Records", Prototypes, Rivals, Sides, SparseExtents)
 
 # Comparisons between returns to Python, where Ctrl-C is noticed: about a tenth of a second.
 _WORK_PER_STEP = 2**30
@@ -83,7 +83,7 @@ class BoxNetwork(ABC):
         self._forget_caches()
 
     def _forget_caches(self) -> None:
-        self._search = _empty(Search, np.int64, np.float64, np.float64)
+        self._search = _empty(Rivals, np.int64, np.float64, np.float64)
         self._forget_index()
 
     def _forget_index(self) -> None:

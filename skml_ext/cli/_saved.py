@@ -84,6 +84,8 @@ class SavedModel:
             inner = getattr(inner, "estimator_", None)
         for name in self._columns_of("identifier")[:1]:
             self._options.setdefault("id", name)
+        # In a short file, a category "None" or a list "1,2" would pass for another kind.
+        self._options["as_text"] = self._columns_of("category", "list", "text")
 
     def _columns_of(self, *kinds: str) -> list[str]:
         found = self.model.encoder_.kinds_ if isinstance(self.model, TableClassifier) else {}

@@ -87,7 +87,7 @@ class SparseParts:
         return _name(self._names, self._X.indices[part]), self._X.data[part].item()
 
 
-class Column(NamedTuple):
+class ColumnPart(NamedTuple):
     """How to take a column apart: a "text" into words, a "list" into items, or else whole."""
 
     kind: str
@@ -106,7 +106,7 @@ class TableParts:
 
     most_alone = 100
 
-    def __init__(self, X: pd.DataFrame, columns: dict[Any, Column], as_given: Any) -> None:
+    def __init__(self, X: pd.DataFrame, columns: dict[Any, ColumnPart], as_given: Any) -> None:
         self._X, self._columns, self._as_given = X, columns, as_given
         cells = zip(*(X[name].tolist() for name in columns), strict=True)
         by_row = [

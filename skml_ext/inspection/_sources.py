@@ -9,7 +9,7 @@ import scipy.sparse as sp
 
 from skml_ext._core.types import Array
 from skml_ext._core.validation import dense
-from skml_ext.inspection._parts import Column, DenseParts, Parts, SparseParts, TableParts
+from skml_ext.inspection._parts import ColumnPart, DenseParts, Parts, SparseParts, TableParts
 from skml_ext.preprocessing.table._columns import match_names
 from skml_ext.tabular._classifier import TableClassifier
 from skml_ext.tabular._usual import low_and_high, sample_of, usual_cells
@@ -91,7 +91,7 @@ def _holds_numbers(dtype: Any) -> bool:
     return dtype.kind in "fiub"
 
 
-def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, Column]:
+def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, ColumnPart]:
     """The columns that the model reads, and how to take each apart."""
     if isinstance(model, TableClassifier):
         return _encoded_columns(model, table, background)
@@ -106,24 +106,24 @@ def _columns(model: Any, table: pd.DataFrame, background: Any) -> dict[Any, Colu
     usual = low_and_high(background[numbers].to_numpy(dtype=float, na_value=np.nan))
     usual = np.zeros_like(usual) if is_small else usual
     found = {
-        name: Column("number", tuple(pair)) for name, pair in zip(numbers, usual.T, strict=True)
+        name: ColumnPart("number", tuple(pair)) for name, pair in zip(numbers, usual.T, strict=True)
     }
     is_bare = table.shape[1] == 1
     return {name: found.get(name) or _guessed(background[name], is_bare) for name in table}
 
 
-def _guessed(cells: pd.Series, is_only_column: bool) -> Column:
+def _guessed(cells: pd.Series, is_only_column: bool) -> ColumnPart:
     texts = [cell for cell in cells if isinstance(cell, str)]
     is_prose = sum(len(text) > 30 or " " in text for text in texts) > 0.8 * len(texts)
     if texts and cells.dtype.name != "category" and (is_prose or is_only_column):
-        return Column("text")
+        return ColumnPart("text")
     commonest = cells[cells.map(pd.api.types.is_hashable)].value_counts().index[:2].tolist()
-    return Column("category", (commonest[0], commonest[-1]) if commonest else (None, None))
+    return ColumnPart("category", (commonest[0], commonest[-1]) if commonest else (None, None))
 
 
 def _encoded_columns(
     model: TableClassifier, table: pd.DataFrame, background: Any
-) -> dict[Any, Column]:
+) -> dict[Any, ColumnPart]:
     """The encoder knows what each column is, and reads a blank in any."""
     kinds = model.encoder_.kinds_
     used = model._used_columns()
@@ -137,4 +137,6 @@ def _encoded_columns(
     if background is not None:
         found = usual_cells(background, ())
         usual = {name: found.get(str(name), pair) for name, pair in usual.items()}
-    return {c: Column(kinds[name], tuple(usual.get(c, (None, None)))) for name, c in own.items()}
+    return {
+        c: ColumnPart(kinds[name], tuple(usual.get(c, (None, None)))) for name, c in own.items()
+    }

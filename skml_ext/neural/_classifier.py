@@ -36,7 +36,7 @@ from skml_ext.neural._network import Objective, Perceptron
 _SIDES = np.array([-1.0, 1.0])
 
 
-class Column(NamedTuple):
+class TargetColumn(NamedTuple):
     """One target of an ensemble: each row's class and weight, and whether its class is known."""
 
     classes: Array
@@ -151,7 +151,7 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
     def _fit_on(self, inputs: Inputs, y: Array, weights: Array | None, X: Matrix = None) -> Self:
         """Fit on rows that an ensemble has scaled once for all. Only the search needs X."""
         self.n_features_in_ = inputs.n_features
-        self.classes_, targets = _outputs_for(Column(y, weights))
+        self.classes_, targets = _outputs_for(TargetColumn(y, weights))
         if len(self.classes_) > 1:
             sizes = search_sizes(1, targets.shape[1])
             self._train_standardised(inputs, targets, lambda s: holdout_splits(X, s, **sizes))
@@ -202,7 +202,7 @@ class NeuralClassifier(NetworkMixin, ClassifierMixin, BaseEstimator):
         return self.classes_[best]
 
     def _shared_alpha(
-        self, X: Matrix, inputs: Inputs, columns: Sequence[Column], seed: int
+        self, X: Matrix, inputs: Inputs, columns: Sequence[TargetColumn], seed: int
     ) -> float:
         """The one L2 weight that best suits several targets, for an ensemble."""
         parts = [_outputs_for(column)[1] for column in columns]
@@ -235,7 +235,7 @@ def _shares(sums: Array) -> Array:
     return confidences / confidences.sum(axis=1, keepdims=True)
 
 
-def _outputs_for(column: Column) -> tuple[Array, Targets]:
+def _outputs_for(column: TargetColumn) -> tuple[Array, Targets]:
     """The classes, and a 0/1 column for each output."""
     classes, codes = np.unique(column.classes, return_inverse=True)
     outputs = np.arange(len(classes)) if len(classes) > 2 else np.array([1])

@@ -28,7 +28,7 @@ _PADDING_SCORE = -1e30
 _MOST_NEWTON_STEPS = 30
 
 
-class Pairs(NamedTuple):
+class LabelPairs(NamedTuple):
     labels: Array  # each row's labels, the relevant ones first
     n_relevant: Array
     caps: Array
@@ -37,7 +37,7 @@ class Pairs(NamedTuple):
 
 
 @subroutine
-def _arrange(pairs: Pairs, row: int, scores: Array, ranked: Array) -> int:
+def _arrange(pairs: LabelPairs, row: int, scores: Array, ranked: Array) -> int:
     """Copy a row's scores in its label order, and return how many variables a relevant one has."""
     n_labels = pairs.labels.shape[1]
     for place in range(n_labels):
@@ -47,7 +47,7 @@ def _arrange(pairs: Pairs, row: int, scores: Array, ranked: Array) -> int:
 
 
 @subroutine
-def _row_losses(pairs: Pairs, row: int, ranked: Array, width: int) -> tuple[float, float]:
+def _row_losses(pairs: LabelPairs, row: int, ranked: Array, width: int) -> tuple[float, float]:
     """The row's hinge loss and its share of the duality gap."""
     n_relevant, cap = pairs.n_relevant[row], pairs.caps[row]
     loss = gap = splat(0.0)
@@ -62,7 +62,7 @@ def _row_losses(pairs: Pairs, row: int, ranked: Array, width: int) -> tuple[floa
 
 
 @kernel
-def measure(pairs: Pairs, rows: Array, scores: Array) -> tuple[float, float]:
+def measure(pairs: LabelPairs, rows: Array, scores: Array) -> tuple[float, float]:
     """The hinge loss and the duality gap of some rows."""
     ranked = np.empty(pairs.labels.shape[1] + LANES, dtype=np.float32)
     loss = gap = 0.0
@@ -102,7 +102,7 @@ def _total_step(variables: Array, targets: Array, cap: float) -> float:
 
 @subroutine
 def _descend_row(
-    pairs: Pairs, row: int, curvature: float, ranked: Array, targets: Array, moves: Array
+    pairs: LabelPairs, row: int, curvature: float, ranked: Array, targets: Array, moves: Array
 ) -> None:
     """Optimise the variables of each relevant label together, and note the coefficients' moves.
 
@@ -131,7 +131,7 @@ def _descend_row(
 
 @kernel
 def descend(
-    pairs: Pairs,
+    pairs: LabelPairs,
     gram: Array,
     penalty: float,
     rows: Array,

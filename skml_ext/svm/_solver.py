@@ -142,11 +142,11 @@ def count_variables(Y: Array) -> Array:
     return n_relevant * -((n_relevant - Y.shape[1]) // LANES) * LANES
 
 
-def _make_pairs(Y: Array, C: float) -> _kernels.Pairs:
+def _make_pairs(Y: Array, C: float) -> _kernels.LabelPairs:
     n_relevant = Y.sum(axis=1, dtype=np.int64)
     n_pairs = n_relevant * (Y.shape[1] - n_relevant)
     starts = np.concatenate([[0], np.cumsum(count_variables(Y))])
-    return _kernels.Pairs(
+    return _kernels.LabelPairs(
         labels=np.argsort(1 - Y, axis=1, kind="stable").astype(np.uint32),
         n_relevant=n_relevant,
         caps=np.where(n_pairs, C / np.maximum(n_pairs, 1), 0).astype(np.float32),

@@ -17,7 +17,7 @@ from skml_ext._core.types import Array, Matrix, Seed
 from skml_ext._core.validation import check_features, check_raw_features, holds_text, is_frame
 from skml_ext.base import MultiLabelClassifier
 from skml_ext.neural import NeuralClassifier
-from skml_ext.neural._classifier import Column
+from skml_ext.neural._classifier import TargetColumn
 from skml_ext.transform._members import Learner
 
 Result = TypeVar("Result")
@@ -77,7 +77,9 @@ class Transformation(MultiLabelClassifier):
     def _base(self) -> Any:
         return self.classifier if ESTIMATOR.accepts(self.classifier) else self._default_base()
 
-    def _learner(self, X: Matrix, columns: Sequence[Column], seed: int) -> tuple[Learner, Any]:
+    def _learner(
+        self, X: Matrix, columns: Sequence[TargetColumn], seed: int
+    ) -> tuple[Learner, Any]:
         """Settle the base classifier, and prepare X. A network's alpha is searched for once."""
         learner = Learner(classifier := clone(self._base()))
         prepared = learner.prepared(X, columns[0].weights)
@@ -140,7 +142,7 @@ class Transformation(MultiLabelClassifier):
         return replace(takes, raw_input=raw_input, unknown_labels=self._takes_unknown_labels)
 
 
-def _spread_of(columns: Sequence[Column]) -> list[Column]:
+def _spread_of(columns: Sequence[TargetColumn]) -> list[TargetColumn]:
     """A few targets that stand for all, from the most balanced to the most lopsided."""
     counts = [np.bincount(column.classes, column.known) for column in columns]
     majorities = np.array([count.max() / count.sum() if count.any() else 1 for count in counts])

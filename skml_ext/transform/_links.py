@@ -10,7 +10,7 @@ from skml_ext._core.seeds import seeded_clone
 from skml_ext._core.targets import Targets
 from skml_ext._core.types import Array, Matrix
 from skml_ext._core.validation import is_frame
-from skml_ext.neural._classifier import Column
+from skml_ext.neural._classifier import TargetColumn
 from skml_ext.neural._inputs import Inputs
 from skml_ext.transform._members import Constant, Learner, answer_of, column_of, known_rows
 
@@ -72,7 +72,7 @@ class LinkFitter:
             self._labels[:, place] = np.where(column.known, column.classes, guesses)
         return link
 
-    def _fit_pipeline(self, column: Column, before: Array, seed: int) -> Any:
+    def _fit_pipeline(self, column: TargetColumn, before: Array, seed: int) -> Any:
         (X, known), before = known_rows(self._X, column), known_rows(before, column)[0]
         if len(np.unique(known.classes)) < 2:
             return self._learner.fit(X, known, seed)

@@ -12,7 +12,7 @@ from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets
 from skml_ext._core.threads import take_samples
 from skml_ext._core.types import Array, Matrix
-from skml_ext.neural._classifier import Column, NeuralClassifier
+from skml_ext.neural._classifier import NeuralClassifier, TargetColumn
 from skml_ext.neural._inputs import Inputs
 
 
@@ -30,7 +30,7 @@ class Learner:
         """X as `fit` takes it. Networks share one scaled copy."""
         return Inputs.standardised(X, weights) if self.is_network else X
 
-    def fit(self, X: Matrix | Inputs, column: Column, seed: int) -> Any:
+    def fit(self, X: Matrix | Inputs, column: TargetColumn, seed: int) -> Any:
         """Learn from the rows whose class is known."""
         X, (classes, weights, _) = known_rows(X, column)
         if not len(classes) or (classes == classes[0]).all():
@@ -46,18 +46,18 @@ class Learner:
         return fit_any(member, X, classes.astype(np.intp), weights)
 
 
-def column_of(targets: Targets, label: int) -> Column:
+def column_of(targets: Targets, label: int) -> TargetColumn:
     known = None if targets.known is None else targets.known[:, label]
-    return Column(targets.dense[:, label], targets.weights, known)
+    return TargetColumn(targets.dense[:, label], targets.weights, known)
 
 
-def known_rows(X: Any, column: Column) -> tuple[Any, Column]:
+def known_rows(X: Any, column: TargetColumn) -> tuple[Any, TargetColumn]:
     classes, weights, known = column
     if known is None or known.all():
         return X, column
     rows = np.flatnonzero(known)
     X = X.take(rows) if isinstance(X, Inputs) else take_samples(X, rows)
-    return X, Column(classes[rows], None if weights is None else weights[rows])
+    return X, TargetColumn(classes[rows], None if weights is None else weights[rows])
 
 
 @stored("constant")

@@ -12,7 +12,7 @@ from skml_ext._core.params import NONE, integer
 from skml_ext._core.state import stored
 from skml_ext._core.targets import Targets, label_set_keys
 from skml_ext._core.types import Array, Matrix, Seed
-from skml_ext.neural._classifier import Column
+from skml_ext.neural._classifier import TargetColumn
 from skml_ext.transform._base import Transformation
 from skml_ext.transform._members import answer_of
 
@@ -87,7 +87,7 @@ class LP(Transformation):
         Y = targets.dense
         search_seed, seed = self._seeds(2)
         self.label_sets_, codes = _classes_of(Y)
-        column = Column(codes, targets.weights)
+        column = TargetColumn(codes, targets.weights)
         learner, rows = self._learner(X, [column], search_seed)
         (self.classifier_,) = self._fit_all(learner.fit, [(rows, column, seed)], "model")
 
@@ -206,7 +206,7 @@ class RAkEL(Transformation):
         rng = np.random.default_rng(subset_seed)
         self.labelsets_ = np.array(covering_subsets(n_labels, size, count, rng))
         label_sets, codes = zip(*(_classes_of(Y[:, s]) for s in self.labelsets_), strict=True)
-        columns = [Column(classes, targets.weights) for classes in codes]
+        columns = [TargetColumn(classes, targets.weights) for classes in codes]
         learner, rows = self._learner(X, columns, search_seed)
         jobs = [(rows, column, seed) for column, seed in zip(columns, seeds, strict=True)]
         self.models_ = list(map(Powerset, label_sets, self._fit_all(learner.fit, jobs, "model")))

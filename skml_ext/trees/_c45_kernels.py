@@ -56,7 +56,7 @@ class Work(NamedTuple):
     sizes: Array  # of the stack and of the tree
 
 
-class Search(NamedTuple):
+class SplitSearch(NamedTuple):
     n_values: Array  # of each nominal feature, and 0 for a numeric one
     in_mean: Array  # whether a feature counts towards the mean gain
     table: Array  # x log₂ x for whole x
@@ -234,7 +234,7 @@ def _nominal_test(
 
 @subroutine
 def _list_tests(
-    columns: SortedColumns, search: Search, work: Work, entries: Array, at: int, least: float
+    columns: SortedColumns, search: SplitSearch, work: Work, entries: Array, at: int, least: float
 ) -> int:
     """Fill `search.tests` with each feature's best test at a node, and return their number."""
     node, rows, counts, values = work.nodes[at], work.rows, work.counts[at], columns.values
@@ -364,7 +364,12 @@ def _divide_entries(work: Work, entries: Array, at: int) -> bool:
 
 @kernel
 def grow(
-    X: SparseRows, columns: SortedColumns, search: Search, work: Work, entries: Array, least: float
+    X: SparseRows,
+    columns: SortedColumns,
+    search: SplitSearch,
+    work: Work,
+    entries: Array,
+    least: float,
 ) -> int:
     """Split the nodes on the stack, and their children in turn, and say why it stopped."""
     n_features, steps = len(search.n_values), 0

@@ -112,7 +112,7 @@ class _Builder:
         total = self._weights.sum()
         in_mean = n_values < np.where(n_values, 0.3 * max(total, n_rows) - kernels.EQUAL, 1)
         whole = np.arange(min(total + 1, _LONGEST_TABLE))
-        search = kernels.Search(
+        search = kernels.SplitSearch(
             n_values=n_values,
             in_mean=in_mean | ~in_mean.any(),
             table=xlogy(whole, whole) / np.log(2),

@@ -86,7 +86,7 @@ class SparseScratch(NamedTuple):
     touched: Array  # the labels where R is not 0
 
 
-class Candidate(NamedTuple):
+class TrialCut(NamedTuple):
     """Rows move if the threshold lies between their rank and 0, or as `moves_missing` says."""
 
     gain: float
@@ -216,11 +216,11 @@ def _search_dense(
     wanted: int,
     least: int,
     state: Array,
-) -> tuple[Candidate, int]:
+) -> tuple[TrialCut, int]:
     """The best of `wanted` random cuts, tried in 16 neighbouring columns at a time."""
     windows, chances, sums, lanes = scratch
     n_windows, width = len(windows), X.shape[1]
-    best, origin = Candidate(-1.0, -1, 0.0, False, False), int(_uniform(state) * n_features)
+    best, origin = TrialCut(-1.0, -1, 0.0, False, False), int(_uniform(state) * n_features)
     for drawn in range(n_windows):
         first = origin + LANES * _draw(windows, drawn, n_windows, state)
         first -= n_features * (first >= n_features)
@@ -267,7 +267,7 @@ def _search_dense(
         for lane in range(min(LANES, n_features)):
             if lanes[_GAIN, lane] > best.gain:
                 threshold = np.float64(lanes[_CUT, lane])
-                best = Candidate(
+                best = TrialCut(
                     np.float64(lanes[_GAIN, lane]),
                     (first + lane) % n_features,
                     threshold if threshold < _BEYOND_RANKS / 2 else np.inf,
@@ -292,10 +292,10 @@ def _search_sparse(
     wanted: int,
     least: int,
     state: Array,
-) -> tuple[Candidate, int]:
+) -> tuple[TrialCut, int]:
     """The best of `wanted` random cuts, and the number of features that may still vary."""
     features, spans, members, values, places, sums, touched = scratch
-    best, drawn = Candidate(-1.0, -1, 0.0, False, False), 0
+    best, drawn = TrialCut(-1.0, -1, 0.0, False, False), 0
     while drawn < n_features and (drawn < wanted or best.feature < 0):
         feature = _draw(features, drawn, n_features, state)
         first = last = spans[feature, 0]
@@ -338,13 +338,11 @@ def _search_sparse(
             sums[label] = 0.0
         gain = max(squares, 0.0) / (weight * max(1 - weight / node.weight, _LEAST_SHARE))
         if gain > best.gain and least <= count <= len(rows) - least:
-            best = Candidate(gain, feature, threshold, moves_missing, missing)
+            best = TrialCut(gain, feature, threshold, moves_missing, missing)
     return best, n_features
 
 
-def _divide_dense(
-    X: Array, scratch: Any, order: Array, start: int, end: int, cut: Candidate
-) -> int:
+def _divide_dense(X: Array, scratch: Any, order: Array, start: int, end: int, cut: TrialCut) -> int:
     """Put the rows that move last, and return where they start."""
     for place in range(start, end):
         row = order[place]
@@ -354,7 +352,7 @@ def _divide_dense(
 
 
 def _divide_sparse(
-    X: SparseRows, scratch: Any, order: Array, start: int, end: int, cut: Candidate
+    X: SparseRows, scratch: Any, order: Array, start: int, end: int, cut: TrialCut
 ) -> int:
     for entry in range(scratch.spans[cut.feature, 0], scratch.spans[cut.feature, 1]):
         if _moves(scratch.values[entry], cut.threshold, cut.moves_missing):
