@@ -8,6 +8,8 @@ from typing import Any, NamedTuple, TypeVar
 import numpy as np
 import scipy.sparse as sp
 from joblib import effective_n_jobs
+from joblib.parallel import get_active_backend
+from sklearn import config_context, get_config
 from sklearn.utils.parallel import Parallel, delayed
 
 from skml_ext._core.memory import require_memory
@@ -76,12 +78,21 @@ def run_members(
     *,
     threads: bool = True,
 ) -> list[Result]:
-    """`function(*job)` for each job, through joblib, under `owner`'s `n_jobs` and `verbose`."""
+    """`function(*job)` for each job, on joblib's backend, under `owner`'s `n_jobs` and `verbose`."""
+    n_jobs, config = getattr(owner, "n_jobs", None), get_config()
+
+    def run(job: tuple[Any, ...]) -> Result:
+        with config_context(**config):
+            return function(*job)
+
+    prefer = "threads" if threads else None
     finished: Iterator[Result] = (function(*job) for job in jobs)
-    if effective_n_jobs(n_jobs := getattr(owner, "n_jobs", None)) > 1:
-        prefer = "threads" if threads else None
-        parallel = Parallel(n_jobs, prefer=prefer, return_as="generator")
-        finished = parallel(delayed(function)(*job) for job in jobs)
+    if effective_n_jobs(n_jobs) > 1:
+        if getattr(get_active_backend(prefer)[0], "uses_threads", False):
+            finished = map_in_threads(run, jobs, n_jobs)
+        else:
+            parallel = Parallel(n_jobs, prefer=prefer, return_as="generator")
+            finished = parallel(delayed(function)(*job) for job in jobs)
     progress, results = Progress(owner, unit, len(jobs)), []
     for result in finished:
         results.append(result)
