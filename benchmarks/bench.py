@@ -16,7 +16,7 @@ from typing import Any, Self
 import numpy as np
 import scipy.sparse as sp
 from llvmlite.binding import get_host_cpu_name
-from timing import measure
+from timing import measure, warm_up
 
 from skml_ext.datasets import load_dataset
 
@@ -60,9 +60,7 @@ def generated(n_rows: int, n_features: int, n_labels: int, density: float = 1.0)
 
 
 def time_ours(name: str, work: int, split: Split, budget: float = 1.0) -> dict[str, Any]:
-    # A small fit first, so that loading compiled kernels is not timed.
-    rows = slice(0, None, max(1, len(split.y) // 100))
-    measure(name, 2, (split.X[rows], split.y[rows], split.test_X[:9]), 0)
+    warm_up(name, split.X, split.y, split.test_X)
     return measure(name, work, (split.X, split.y, split.test_X), budget)
 
 

@@ -48,6 +48,12 @@ def measure(name: str, work: int, data: tuple[Any, ...], budget: float) -> dict[
     return result
 
 
+def warm_up(name: str, X: Any, y: Any, test_X: Any) -> None:
+    """A small fit, so that neither side is timed while it compiles or loads its code."""
+    rows = slice(0, None, max(1, y.shape[0] // 100))
+    measure(name, 2, (X[rows], y[rows], test_X[:9]), 0)
+
+
 def _load(folder: Path, name: str) -> Any:
     sparse = folder / f"{name}.npz"
     return sp.load_npz(sparse) if sparse.exists() else np.load(folder / f"{name}.npy")
@@ -56,6 +62,9 @@ def _load(folder: Path, name: str) -> Any:
 if __name__ == "__main__":
     contender, amount, seconds, where = sys.argv[1:]
     arrays = tuple(_load(Path(where), name) for name in ("X", "y", "test_X"))
+    if contender == "artlib FuzzyARTMAP":
+        # The one peer that compiles at its first call.
+        warm_up(contender, *arrays)
     print("ready", flush=True)
     measured = measure(contender, int(amount), arrays, float(seconds))
     (Path(where) / "result.pickle").write_bytes(pickle.dumps(measured))

@@ -1,9 +1,10 @@
 """Fits with default settings that could keep a user waiting."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from bench import Peers, Split, generated, seconds, time_ours, times, verdict
-from contenders import ours
+from contenders import dense, ours
 from problems import problem
 from timing import best_time
 
@@ -17,6 +18,7 @@ def waits(peers: Peers) -> Iterator[list[str]]:
         return f"{average_precision(split.test_y, run['scores']):.3f}"
 
     split = problem("long documents")
+    split = replace(split, y=dense(split.y))
     peer = peers.time("a LinearSVC per label", 0, split, 3)
     for name in ("MaxLDBP()", "SoftVoting()"):
         run = time_ours(name, 0, split, 3)

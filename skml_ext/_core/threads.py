@@ -78,7 +78,7 @@ def run_members(
     *,
     threads: bool = True,
 ) -> list[Result]:
-    """`function(*job)` for each job, on joblib's backend, under `owner`'s `n_jobs` and `verbose`."""
+    """`function(*job)` for each job, under `owner`'s `n_jobs` and `verbose`."""
     n_jobs, config = getattr(owner, "n_jobs", None), get_config()
 
     def run(job: tuple[Any, ...]) -> Result:

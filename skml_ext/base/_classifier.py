@@ -1,7 +1,7 @@
 """The estimator contract, written once."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from typing import Any, Self
 
 import numpy as np
@@ -13,6 +13,7 @@ from sklearn.utils import ClassifierTags, Tags
 from sklearn.utils.metaestimators import available_if
 from skmultilearn.base import MLClassifierBase
 
+from skml_ext._compute.native import one_native_thread
 from skml_ext._core.foreign import fit_any, label_scores
 from skml_ext._core.holdout import HeldOut, Split, hold_out, holdout_splits, rows_worth
 from skml_ext._core.migration import restore_old_estimator
@@ -125,7 +126,15 @@ class MultiLabelClassifier(MLClassifierBase):
             The fitted model.
         """
         with fresh_fit(self):
-            self._fit_and_settle(*self._start(X, y, sample_weight))
+            X, targets = self._start(X, y, sample_weight)
+            # BLAS's own threads would spin on the cores that ours need.
+            has_threads = getattr(self, "n_jobs", None) not in (None, 1)
+            with (
+                one_native_thread()
+                if has_threads and self._capabilities.thread_safe
+                else nullcontext()
+            ):
+                self._fit_and_settle(X, targets)
         return self
 
     @available_if(lambda self: hasattr(self, "_margins"))

@@ -1,6 +1,7 @@
 """Combine the scores of several multi-label estimators."""
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import nullcontext
 from dataclasses import replace
 from functools import reduce
 from operator import and_
@@ -9,6 +10,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.optimize import nnls
 
+from skml_ext._compute.native import one_native_thread
 from skml_ext._core.foreign import capabilities, is_ours, label_scores
 from skml_ext._core.holdout import HeldOut, Split
 from skml_ext._core.params import ESTIMATOR, number
@@ -211,6 +213,11 @@ class SoftVoting(Wrapper):
         if not tests:
             return None
         return tests[0]._replace(outputs=self._combined(test.outputs for test in tests))
+
+    def _fit_and_settle(self, X: Matrix, targets: Targets) -> HeldOut | None:
+        # The kernel member calls BLAS, which rounds by its number of threads.
+        with one_native_thread() if self.estimators is None else nullcontext():
+            return super()._fit_and_settle(X, targets)
 
     def _settle(self, held_out: HeldOut | None, *, never_empty: bool) -> None:
         super()._settle(held_out, never_empty=never_empty)

@@ -9,11 +9,11 @@ from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeElapsedColumn
 from sklearn.exceptions import FitFailedWarning
 
+from skml_ext._compute.native import one_native_thread
 from skml_ext.experiment.reporting.wording import failure_lines
 from skml_ext.experiment.results import Results
 from skml_ext.experiment.running.dispatch import run_jobs
 from skml_ext.experiment.running.jobs import Failure
-from skml_ext.experiment.running.native import one_native_thread
 from skml_ext.experiment.running.plan import Task, plan_jobs
 from skml_ext.experiment.storing.outcome import Outcome
 from skml_ext.experiment.storing.record import RunRecord

@@ -37,7 +37,7 @@ from skml_ext._core.types import Array
 
 # Features, hidden units, padded hidden units, padded outputs. Numba types a plain tuple fastest.
 Shape: TypeAlias = tuple[int, int, int, int]
-# The fields of a `Loss`, and whether cells have weights other than 0 and 1.
+# The fields of a `Loss`, and whether its term for a whole row needs that row's weight.
 LossTerms: TypeAlias = tuple[bool, float, bool]
 
 # L2 drives unused weights towards subnormal numbers, which are a hundred times slower.

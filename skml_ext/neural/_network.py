@@ -96,7 +96,8 @@ class Objective:
         if (weights := truth.cell_weights(loss.class_weight)) is not None:
             self.targets[:, :n_outputs] *= weights
         weighted = truth.weights is not None or loss.class_weight is not None
-        self.terms = loss.pairwise, float(loss.distance_weight), weighted
+        has_row_term = loss.pairwise or loss.distance_weight > 0
+        self.terms = loss.pairwise, float(loss.distance_weight), bool(weighted and has_row_term)
         self.scratch = (
             aligned_zeros(_BLOCK_ROWS, hidden_width),
             aligned_zeros(_BLOCK_ROWS, width),

@@ -10,10 +10,10 @@ from sklearn.exceptions import FitFailedWarning
 from sklearn.linear_model import RidgeClassifier
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from skml_ext._compute.native import one_native_thread
 from skml_ext.art import MLFAM
 from skml_ext.experiment import compare
 from skml_ext.experiment.running.dispatch import longest_first
-from skml_ext.experiment.running.native import one_native_thread
 
 ONE_SPLIT = [(range(100), range(100, 120))]
 

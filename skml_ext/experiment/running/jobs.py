@@ -10,13 +10,13 @@ from typing import Any
 import numpy as np
 from joblib import parallel_config
 
+from skml_ext._compute.native import one_native_thread
 from skml_ext._core.foreign import capabilities, fit_any
 from skml_ext._core.memory import require_memory
 from skml_ext._core.targets import require_support
 from skml_ext._core.types import Array
 from skml_ext.experiment.running import clock
 from skml_ext.experiment.running.features import encode, impute
-from skml_ext.experiment.running.native import one_native_thread
 from skml_ext.experiment.running.outputs import final_model, labels_and_scores
 from skml_ext.experiment.running.problem import Problem
 from skml_ext.experiment.running.seeding import fill_seeds, seeded_globals, unfitted_copy
