@@ -96,20 +96,19 @@ def start_up(_: Peers) -> Iterator[list[str]]:
     before = "import numba, skmultilearn.adapt"
     took = min(_timed_in_new_process(before, "import skml_ext") for _ in range(3))
     yield ["`import skml_ext`, after scikit-multilearn and Numba", "", seconds(took), ""]
-    setup = "import numpy as np, skml_ext\nX = np.random.default_rng(0).random((60, 5))"
+    setup = "import numpy as np, skml_ext\nX = np.random.default_rng(0).random(({}, 5))"
     names = "MLFAM", "MaxLDBP", "ECC", "LinearBR", "LabelForest", "MLkNN", "BoosTexter", "RankSVM"
-    for name, processor in [
-        *((name, {}) for name in names),
-        ("SoftVoting", {}),
-        ("SoftVoting", _AVX2),
-    ]:
+    fits = [(name, 60, {}) for name in (*names, "SoftVoting")]
+    for name, n_rows, processor in [*fits, *(("SoftVoting", n, _AVX2) for n in (60, 2000))]:
         statement = f"skml_ext.{name}().fit(X, X[:, :3] > 0.5)"
         with tempfile.TemporaryDirectory() as cache:
             first, later = (
-                _timed_in_new_process(setup, statement, NUMBA_CACHE_DIR=cache, **processor)
+                _timed_in_new_process(
+                    setup.format(n_rows), statement, NUMBA_CACHE_DIR=cache, **processor
+                )
                 for _ in range(2)
             )
-        title = f"`{name}().fit` on 60 rows" + (", compiled for AVX2" if processor else "")
+        title = f"`{name}().fit` on {n_rows:,} rows" + (", compiled for AVX2" if processor else "")
         yield [title, seconds(first), seconds(later), verdict("10 s", first <= 10)]
 
 

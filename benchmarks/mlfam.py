@@ -1,7 +1,6 @@
-"""ML-FAM's quality with no arguments, and the time to tune it and to predict with a large one.
+"""ML-FAM's quality with no arguments, and the time to predict with a large one.
 
     python benchmarks/mlfam.py quality
-    python benchmarks/mlfam.py fit [--peers FOLDER]
     python benchmarks/mlfam.py predict --released FOLDER
 
 SKML_EXT_DATA holds the catalogue, and SKML_EXT_MORE_DATA stackex_cs and Tox21. `--released` names
@@ -17,8 +16,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from bench import Peers, Split, command_line, generated, markdown, publish, seconds, times
-from timing import best_time
+from bench import Split, command_line, generated, markdown, publish, seconds, times
 
 from skml_ext import MLFAM
 from skml_ext.datasets import available_datasets, load_pair
@@ -80,15 +78,6 @@ def unknown_labels() -> Iterator[list[str]]:
         yield [title, *(f"{np.mean(v):.3f} ± {np.std(v, ddof=1):.3f}" for v in values)]
 
 
-def fit(peers: Peers) -> Iterator[list[str]]:
-    yeast = Split.of("yeast")
-    ours = [best_time(lambda s=s: MLFAM(random_state=s).fit(yeast.X, yeast.y), 3) for s in SEEDS]
-    theirs = peers.time("MLARAM", 0, yeast, 3)["fit"]
-    yield ["`MLFAM().fit` on Yeast", "Ours took", "One fit of MLARAM", "Ratio", "Target"]
-    for title, took in (("Median of five seeds", np.median(ours)), ("Slowest seed", max(ours))):
-        yield [title, seconds(took), seconds(theirs), times(theirs / took), "1x"]
-
-
 def predict(released: Path) -> Iterator[list[str]]:
     yield ["Training data", "Boxes", "Rows predicted", "0.1.0", "Now", "Ratio", "Same bits"]
     for n_rows, width, n_labels in LARGE:
@@ -115,15 +104,13 @@ def predict(released: Path) -> Iterator[list[str]]:
 
 if __name__ == "__main__":
     parser = command_line(__doc__)
-    parser.add_argument("section", choices=["quality", "fit", "predict"])
+    parser.add_argument("section", choices=["quality", "predict"])
     parser.add_argument("--released", type=Path)
     arguments = parser.parse_args()
     if arguments.section == "quality":
         publish("explanations.md", "quality", markdown(list(quality())))
         publish("explanations.md", "unknown", markdown(list(unknown_labels())))
-    elif arguments.section == "fit":
-        print(markdown(list(fit(Peers(arguments.peers, arguments.python)))))
     elif arguments.released is None:
         parser.error("predict needs --released")
     else:
-        print(markdown(list(predict(arguments.released))))
+        publish("speed.md", "skipping", markdown(list(predict(arguments.released))))

@@ -9,12 +9,12 @@ from collections.abc import Iterator
 from pathlib import Path
 
 import numpy as np
-from bench import Peers, command_line, markdown, seconds, times
+from bench import Peers, command_line, markdown, publish, seconds, times
 from contenders import ours
 from problems import TEN, as_tfidf, parents_of, problem
-from scoring import Run, run_ours, run_peer
+from scoring import run_ours, run_peer
 
-from skml_ext.metrics import average_precision, precision_at_k
+from skml_ext.metrics import precision_at_k
 
 Rows = Iterator[list[str]]
 
@@ -41,19 +41,6 @@ def at_one_c(peers: Peers) -> Rows:
             yield [data, name, seconds(run.seconds), ratio, ", ".join(values)]
 
 
-def long_documents(peers: Peers) -> Rows:
-    yield ["8,000 documents, 90 labels", "Time to fit", "Beside LinearSVC", "Average precision"]
-    split = problem("long documents")
-    runs: dict[str, Run] = {"LinearSVC": run_peer(peers, "LinearSVC", split)}
-    runs |= {f"`{n}()`": run_ours(ours(n), split) for n in ("LinearBR", "MaxLDBP", "SoftVoting")}
-    for name, run in runs.items():
-        ratio, quality = (
-            run.seconds / runs["LinearSVC"].seconds,
-            average_precision(split.test_y, run.scores),
-        )
-        yield [name, seconds(run.seconds), times(ratio), f"{quality:.3f}"]
-
-
 def hierarchies(_: Peers) -> Rows:
     yield ["`Hierarchical()`", "Time to fit"]
     for data in ("cellcycle", "eisen"):
@@ -64,7 +51,7 @@ def hierarchies(_: Peers) -> Rows:
 def many_labels(_: Peers) -> Rows:
     yield ["Model", "Data", "Fit", "Top 5 of the training rows", "Peak memory", "Precision at 1"]
     for data in ("2,000 rows, 5,000 labels", "50,000 rows, 5,000 labels"):
-        for name in ("LinearBR", "SoftVoting"):
+        for name in ("LinearBR", "SoftVoting", *["MaxLDBP"] * data.startswith("2,000")):
             script = f"import recommended; recommended.print_large_job({name!r}, {data!r})"
             output = subprocess.check_output(
                 [sys.executable, "-c", script], cwd=Path(__file__).parent
@@ -96,7 +83,6 @@ if __name__ == "__main__":
     tables = {
         "boomer": beside_boomer,
         "linear": at_one_c,
-        "documents": long_documents,
         "hierarchies": hierarchies,
         "labels": many_labels,
     }
@@ -105,4 +91,4 @@ if __name__ == "__main__":
     arguments = parser.parse_args()
     peers = Peers(arguments.peers, arguments.python)
     for block in arguments.only:
-        print(markdown(list(tables[block](peers))), end="\n\n", flush=True)
+        publish("speed.md", block, markdown(list(tables[block](peers))))

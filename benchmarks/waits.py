@@ -31,19 +31,6 @@ def waits(peers: Peers) -> Iterator[list[str]]:
             f"{quality(split, run)} and {quality(split, peer)}",
         ]
 
-    split = problem("2,000 rows, 5,000 labels")
-    for name in ("MaxLDBP", "SoftVoting"):
-        model = ours(name)
-        took = best_time(lambda model=model: model.fit(split.X, split.y), 0)
-        precision = average_precision(split.test_y, model.predict_proba(split.test_X))
-        yield [
-            f"`{name}().fit`, 2,000 rows, 5,000 labels",
-            seconds(took),
-            "",
-            "",
-            f"{precision:.3f}",
-        ]
-
     X, y = generated(20_000, 50, 8)
     small, large = (best_time(lambda n=n: ours("ECC").fit(X[:n], y[:n]), 3) for n in (2000, 20_000))
     growth = f"{times(large / small)} a tenth of the rows"
