@@ -3,6 +3,7 @@
 import _thread
 import os
 import shutil
+import signal
 import subprocess
 import sys
 import threading
@@ -45,6 +46,8 @@ def test_ctrl_c_stops_a_fit_and_keeps_the_last_model(make_data):
     X, y = make_data()
     model = SBP(alpha=1, max_iter=5, tol=0).fit(X, y)
     before = model.predict_proba(X)
+    # A job started in the background inherits an ignored signal.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
     with pytest.raises(KeyboardInterrupt):
         threading.Timer(0.2, _thread.interrupt_main).start()
         model.set_params(max_iter=10**7).fit(X, y)
