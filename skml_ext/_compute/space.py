@@ -60,12 +60,10 @@ class Space:
 
     @classmethod
     def learn(cls, X: Matrix, scale: bool | str, *, may_shift: bool = True) -> Self:
-        summary = robust_columns(X)
         whole = summarise_columns(X)
+        summary = robust_columns(X) if scale else whole
         is_clipped = (summary.low > whole.low) | (summary.high < whole.high)
-        if not scale:
-            summary, is_clipped[:] = whole, False
-        elif is_clipped.any():
+        if is_clipped.any():
             X = clipped(X, summary.low, summary.high)
         scaler, unit = (
             range_scaler(summary.low, summary.high, sparse=summary.suits_sparse_rows),
